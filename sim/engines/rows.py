@@ -1,13 +1,19 @@
 """A matrix that grows by one row at a time, each row at least as long as the last."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sim.engines import row_kernels
+from sim.engines.row_kernels import dot, exchange_rows
 from spikescape_core.arrays import FloatArray
 
 # Spare room after a reallocation. It is small because these buffers are most of a run's memory.
 GROWTH = 1.08
+_TIGHT_TOL = 1e-9
+_LITTLE_CANCELLATION = 1e-3
+_NONE = np.empty(0)
 
 
 class Rows:
@@ -43,12 +49,12 @@ class Rows:
     def dot(self, vector: FloatArray) -> FloatArray:
         """Return the product of each row with ``vector``."""
         dots = np.zeros(self.offsets.size - 1)
-        row_kernels.dot_rows(self.buffer, self.offsets, vector, dots)
+        exchange_rows(self.buffer, self.offsets, vector, dots, _NONE)
         return dots
 
     def add_to(self, total: FloatArray, factors: FloatArray) -> FloatArray:
         """Add the leading rows, each times its factor, to ``total``, and return it."""
-        row_kernels.add_rows(self.buffer, self.offsets, factors, total)
+        exchange_rows(self.buffer, self.offsets, total, _NONE, factors)
         return total
 
     def dot_and_add(self, vector: FloatArray, total: FloatArray, factors: FloatArray) -> FloatArray:
@@ -61,7 +67,7 @@ class Rows:
         """For orthonormal rows, set the components of ``vector`` (to 0); return the former ones."""
         old = np.zeros(self.offsets.size - 1)
         change = np.zeros(self.offsets.size - 1) if components is None else components.copy()
-        row_kernels.impose_rows(self.buffer, self.offsets, vector, change, old)
+        exchange_rows(self.buffer, self.offsets, vector, old, change)
         return old
 
     def split(self, vector: FloatArray, tol: float) -> tuple[FloatArray, FloatArray | None]:
@@ -70,10 +76,21 @@ class Rows:
         If the part outside the rows is at most ``tol`` of the vector, there is no new direction.
         Otherwise the components end with the one along it.
         """
-        rest, components = vector.copy(), np.zeros(self.offsets.size)
-        if row_kernels.split_on_rows(self.buffer, self.offsets, rest, tol, components):
-            return components, rest
-        return components[:-1], None
+        rest, count = np.empty(vector.size), self.offsets.size - 1
+        size, whole = row_kernels.shrink(vector, rest)
+        components = np.zeros(count + 1)
+        found = components[:count]
+        exchange_rows(self.buffer, self.offsets, rest, found, np.zeros(count))
+        left, least = dot(rest, rest), tol * tol * whole
+        # After much cancellation, a second pass restores orthogonality to rounding.
+        if left > least and (tol <= _TIGHT_TOL or left <= _LITTLE_CANCELLATION * whole):
+            found += self.impose(rest)
+            left = dot(rest, rest)
+        if left <= least:
+            return size * found, None
+        components[count] = length = math.sqrt(left)
+        rest *= 1 / length
+        return size * components, rest
 
     def solve(self, values: FloatArray) -> FloatArray:
         """Return L^-1 values, for the lower-triangular L that these rows form."""
