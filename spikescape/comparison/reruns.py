@@ -16,7 +16,7 @@ from sim.methods.recording import Recording
 from sim.methods.trajectory import Integration
 from sim.runner import Job, run_job
 from spikescape.comparison.allowance import STEP_SAFETY, Series, critical_t, observables
-from spikescape_core.arrays import FloatArray
+from spikescape_core.arrays import FloatArray, IntArray
 from spikescape_core.averages import mean_and_error
 from spikescape_core.errors import ConvergenceError
 from spikescape_core.progress import Progress
@@ -55,15 +55,18 @@ class Bias:
 
     @property
     def allowance(self) -> Series:
-        """The root mean square over nearby times, with the share of the noise taken out."""
+        """The root mean square over nearby times, with the share of the noise taken out.
+
+        To that comes the standard error of the mean over those times, as chance may hide a bias.
+        """
         first = self.times.searchsorted(self.times / _NEARBY)
         last = self.times.searchsorted(self.times * _NEARBY, "right")
         bounds = {}
         for name, values in self.estimates.items():
             mean, error = _mean_and_error(values)
-            sums = np.append(0, np.cumsum(mean**2 - error**2))
-            pooled = np.sqrt(np.maximum((sums[last] - sums[first]) / (last - first), 0))
-            bounds[name] = self._on_rows(np.maximum(pooled, np.abs(mean) - _STANDS_OUT * error))
+            pooled = np.sqrt(np.maximum(_means(mean**2 - error**2, first, last), 0))
+            found = np.maximum(pooled, np.abs(mean) - _STANDS_OUT * error)
+            bounds[name] = self._on_rows(found + _mean_and_error(_means(values, first, last))[1])
         return bounds
 
     @property
@@ -81,6 +84,12 @@ class Bias:
 
     def _on_rows(self, values: FloatArray) -> FloatArray:
         return STEP_SAFETY * np.interp(self.rows, self.times, values)
+
+
+def _means(values: FloatArray, first: IntArray, last: IntArray) -> FloatArray:
+    """Return the mean over each stretch of the last axis."""
+    sums = np.cumsum(np.insert(values, 0, 0, axis=-1), axis=-1)
+    return (sums[..., last] - sums[..., first]) / (last - first)
 
 
 def connectivity_bias(
