@@ -6,7 +6,6 @@ Takes about 20 minutes. Name some of the parts to run only those.
 import sys
 import time
 import tracemalloc
-from contextlib import suppress
 from functools import partial
 
 import numba
@@ -20,7 +19,7 @@ from spikescape import Model, sim, theory
 MODEL, N, CONNECTIVITY = Model.pspin(3), 2**16, 256
 THERMAL = {"temperature": 0.5, "dt": 0.1}
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
-PATIENCE = 35  # The kernel engine is stopped after this many times the diluted engine's time.
+SEEDS = range(8)
 
 
 @numba.njit(fastmath=True)
@@ -85,20 +84,15 @@ def length(n=N):
 
 
 def against_kernel():
-    seconds, distance = thermal(300, connectivity=512)
-    report("to t=300 at connectivity 512: seconds", seconds)
-    report("its largest distance of e from the DMFT", distance, at_most=5e-3)
-    start, stopped = time.perf_counter(), True
-
-    def watch(_):
-        if time.perf_counter() - start > PATIENCE * seconds:
-            raise TimeoutError
-
-    with suppress(TimeoutError):
-        thermal(300, 10**6, "kernel", progress=watch)
-        stopped = False
-    what = "its speed over the kernel engine" + ", which was stopped before the end" * stopped
-    report(what, (time.perf_counter() - start) / seconds, at_least=30)
+    """Over several seeds, as e scatters by a third of the tolerance from one time to the next."""
+    seconds, distances = np.transpose([thermal(300, connectivity=512, seed=s) for s in SEEDS])
+    report("to t=300 at connectivity 512: mean seconds", seconds.mean())
+    print("its largest distance of e from the DMFT, by seed:", distances.round(4))
+    report("their median", np.median(distances), at_most=5e-3)
+    slow, distance = thermal(300, 10**6, "kernel")
+    report("the kernel engine with the same step: seconds", slow)
+    report("its largest distance of e from the DMFT", distance)
+    report("the diluted engine's speed over it", slow / seconds.mean(), at_least=30)
 
 
 def reach():
@@ -112,6 +106,6 @@ if __name__ == "__main__":
     chosen = sys.argv[1:] or parts
     if {"length", "against_kernel", "reach"} & set(chosen):
         for engine in ("diluted", "kernel"):
-            thermal(1, 1000, engine)  # Compile.
+            thermal(10, N, engine)  # Compile.
     for name in chosen:
         parts[name]()

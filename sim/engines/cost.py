@@ -13,7 +13,7 @@ from sim.engines import dense, diluted, kernel, lazy, packed, sketch
 _SECONDS_PER_BYTE_READ = 6e-11
 _SECONDS_PER_ENTRY_DRAWN = 8e-9
 _SECONDS_PER_CALL = {"dense": 3e-5, "lazy": 6e-5, "kernel": 2e-4, "diluted": 6e-5}
-_SECONDS_PER_PAIR_OF_LEGS = 2.5e-10  # In one product of the diluted engine.
+_SECONDS_PER_PAIR_OF_LEGS = 2e-10  # In one product of the diluted engine.
 _SECONDS_PER_SITE = 8e-9  # For the rest of its step.
 _SMOOTH_RANK_EXPONENT = 0.55
 

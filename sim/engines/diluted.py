@@ -5,7 +5,7 @@ At connectivity K, the noise of degree p is a sum of M = K N / 16 products of qu
     H_p = sqrt(a_p N / (4^(p-1) M)) sum_k s_k Re(q_k1 q_k2 ... q_kp),
 
 with independent signs s_k. The four components of a quaternion are coordinates of x in an
-orthogonal mixture of 16 sites. Each leg takes every site K / 16 times, in an order of its own, so
+orthogonal mixture of 16 sites. Each leg takes every site equally often, in an order of its own, so
 the covariance is N a_p q^p up to terms of order 1. H0 is not Gaussian, which biases averages by a
 multiple of 1 / K.
 
@@ -25,7 +25,7 @@ from numpy.random import Generator
 
 from sim.engines import quaternions
 from sim.engines.base import Weights
-from sim.engines.quaternions import QUATERNIONS, ROUNDS, ROW, ROWS_PER_LEG, Array
+from sim.engines.quaternions import QUATERNIONS, ROW, ROWS_PER_LEG, Array, rounds_of
 from sim.engines.row_kernels import dot
 from sim.engines.threads import run_pieces
 from spikescape_core import checks
@@ -34,11 +34,10 @@ from spikescape_core.errors import ConvergenceError
 
 # By the highest degree: a connectivity at which a descent localises within some ten relaxation
 # times, which is the least accepted, and the default.
-_CONNECTIVITIES = {2: (32, 256), 3: (64, 256), 4: (128, 1024), 5: (512, 4096), 6: (2048, 16384)}
+_CONNECTIVITIES = {2: (64, 256), 3: (160, 640), 4: (128, 1024), 5: (512, 4096), 6: (2048, 16384)}
 _SITES_PER_DEGREE = 128  # With fewer, a localised point would not stand out from chance.
 _LARGEST_SIZE = 2**31
 _LARGEST_CONNECTIVITY = 10**6
-_PRODUCTS_PER_TILE = ROUNDS * QUATERNIONS
 # The gradient is summed in shares that depend on its size alone, so threads never change it.
 _TILES_PER_SHARE, _MOST_SHARES, _TILES_PER_SITE_AND_SHARE = 256, 16, 1 / 128
 _WORKING_VECTORS = 16
@@ -59,16 +58,17 @@ class SparsePolynomial:
         cls, p: int, a: float, n: int, connectivity: int, rng: Generator
     ) -> "SparsePolynomial":
         """Draw the term a q^p of the covariance."""
-        tiles = _tiles(n, connectivity)
+        tiles, products = _tiles(p, n, connectivity), rounds_of(p) * QUATERNIONS
         starts = np.stack([_rows(n, tiles, rng) for _ in range(p)], axis=1)
         flips = _signs(starts.shape, rng).astype(np.float32)
-        scale = math.sqrt(a * n / (4 ** (p - 1) * tiles * _PRODUCTS_PER_TILE))
-        return cls(starts, flips, _signs((tiles, _PRODUCTS_PER_TILE), rng), scale)
+        scale = math.sqrt(a * n / (4 ** (p - 1) * tiles * products))
+        return cls(starts, flips, _signs((tiles, products), rng), scale)
 
-    def add_gradient(self, halved: Array, limit: float, sums: Array) -> int:
+    def add_gradient(self, halved: Array, limit: float, scratch: Array, sums: Array) -> int:
         """Add a share of the gradient, times 2 / ``scale``, to each row of ``sums``.
 
         ``halved`` is x / 2, which makes the mixing orthogonal, with its first row repeated.
+        Each share works in its row of ``scratch``.
         Returns how many quaternions have |q|^2 above ``limit``.
         """
         (tiles, p, _), shares = self.starts.shape, len(sums)
@@ -77,9 +77,8 @@ class SparsePolynomial:
         def work(share: int) -> None:
             own = slice(share * tiles // shares, (share + 1) * tiles // shares)
             tables = (table[own].ravel() for table in (self.starts, self.flips, self.signs))
-            tile = _aligned_zeros(p * quaternions.NUMBERS_PER_LEG)
             counts[share] = quaternions.add_gradient(
-                halved, *tables, (0,) * p, np.float32(limit), tile, sums[share]
+                halved, *tables, (0,) * p, np.float32(limit), scratch[share], sums[share]
             )
 
         run_pieces(work, range(shares))
@@ -96,22 +95,26 @@ class DilutedEngine:
             p: SparsePolynomial.draw(p, a, n, connectivity, rng) for p, a in noise.items()
         }
         self._connectivity, self._limit = connectivity, _largest_square(n * connectivity)
-        self._shape = (1 + _shares(n, _tiles(n, connectivity)), n + ROW)
+        self._shares = _shares(n, _tiles(max(noise), n, connectivity))
         # Working space is kept, one for each caller at a time: fresh pages cost as much as the sum.
-        self._spare: list[Array] = []
+        self._spare: list[tuple[Array, Array]] = []
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_spare": []}  # A copy would not be aligned.
 
     def evaluate(self, x: FloatArray, weights: Weights) -> tuple[float, FloatArray]:
         """Return the unweighted H0(x), and the Euclidean gradient of sum_p w_p H_p."""
         size = math.sqrt(dot(x, x) / x.size) or 1.0  # Kept outside single precision.
         try:
-            space = self._spare.pop()
+            vectors, scratch = self._spare.pop()
         except IndexError:
-            space = np.zeros(self._shape, np.float32)
-        halved, sums = space[0], space[1:]
-        quaternions.wrap(x, 0.5 / size, halved)
-        total, gradient, is_uneven = 0.0, np.zeros(x.size), _is_uneven(halved[: x.size])
+            vectors = np.zeros((1 + self._shares, x.size + ROW), np.float32)
+            scratch = _aligned_zeros(self._shares, max(self.terms) * quaternions.NUMBERS_PER_LEG)
+        halved, sums = vectors[0], vectors[1:]
+        is_uneven = _is_uneven(16 * quaternions.wrap(x, 0.5 / size, halved), x.size)
+        total, gradient = 0.0, np.zeros(x.size)
         for p, term in self.terms.items():
-            if is_uneven or term.add_gradient(halved, self._limit, sums):
+            if is_uneven or term.add_gradient(halved, self._limit, scratch, sums):
                 raise ConvergenceError(
                     "the point has localised on a few sites, where the diluted engine does not "
                     f"follow the model; raise connectivity from {self._connectivity} to "
@@ -120,7 +123,7 @@ class DilutedEngine:
             scale = term.scale / 2 * size ** (p - 1)
             radial = quaternions.collect(sums, weights[p] * scale, x, gradient)
             total += scale * radial / p  # Euler's identity.
-        self._spare.append(space)
+        self._spare.append((vectors, scratch))
         return total, gradient
 
     def laplacian(self, x: FloatArray, weights: Weights, times: int) -> tuple[float, FloatArray]:
@@ -166,13 +169,15 @@ def holds(noise: Collection[int], n: int) -> bool:
 
 def diluted_bytes(noise: Collection[int], n: int, connectivity: int) -> float:
     """Return the memory of the tables while they are drawn, and of the vectors of a step."""
-    tiles = _tiles(n, connectivity)
-    tables = tiles * sum(_PRODUCTS_PER_TILE + 8 * ROWS_PER_LEG * (p + 1) for p in noise)
-    return tables + n * (8 * _WORKING_VECTORS + 4 * _shares(n, tiles))
+    tiles = {p: _tiles(p, n, connectivity) for p in noise}
+    tables = sum(
+        tiles[p] * (rounds_of(p) * QUATERNIONS + 8 * ROWS_PER_LEG * (p + 1)) for p in noise
+    )
+    return tables + n * (8 * _WORKING_VECTORS + 4 * _shares(n, tiles[max(noise)]))
 
 
-def _tiles(n: int, connectivity: int) -> int:
-    return math.ceil(connectivity * n / (16 * _PRODUCTS_PER_TILE))
+def _tiles(p: int, n: int, connectivity: int) -> int:
+    return math.ceil(connectivity * n / (16 * rounds_of(p) * QUATERNIONS))
 
 
 def _shares(n: int, tiles: int) -> int:
@@ -208,17 +213,16 @@ def _largest_square(watched: float) -> float:
     return 2 * math.log(watched) + 50
 
 
-def _is_uneven(halved: Array) -> bool:
+def _is_uneven(fourth_moment: float, n: int) -> bool:
     """Whether the point has gathered on a share of the sites, of which none need stand out.
 
     The model's coordinates are Gaussian, so <x^4> = 3 +- sqrt(24 / N). Each unit above that takes
     about 0.01 from the energy of the 3-spin. A small system scatters more, and does not run away.
     """
-    squares = halved * halved
-    return 16 * float(squares @ squares) / halved.size > 4 + 80 / math.sqrt(halved.size)
+    return fourth_moment > 4 + 80 / math.sqrt(n)
 
 
-def _aligned_zeros(size: int) -> Array:
+def _aligned_zeros(rows: int, size: int) -> Array:
     """Return single-precision zeros that begin on a cache line, which halves the cost of access."""
-    padded = np.zeros(size + _CACHE_LINE // 4, np.float32)
-    return padded[-padded.ctypes.data % _CACHE_LINE // 4 :][:size]
+    padded = np.zeros(rows * size + _CACHE_LINE // 4, np.float32)
+    return padded[-padded.ctypes.data % _CACHE_LINE // 4 :][: rows * size].reshape(rows, size)

@@ -2,7 +2,7 @@
 
 The work comes in tiles that fit the first cache. For each of its p legs, a tile reads 16 rows of
 ``ROW`` consecutive sites and mixes them into ``QUATERNIONS`` quaternions. It then multiplies the
-legs in ``ROUNDS`` rounds, shifted against each other so that no two products share two factors
+legs in several rounds, shifted against each other so that no two products share two factors
 (up to p = 8).
 
 Every inner loop runs along consecutive numbers, so the compiler turns it into the vector
@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numba import uintp
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
 from spikescape_core.compiling import compiled
@@ -24,16 +24,26 @@ Four: TypeAlias = tuple[Any, Any, Any, Any]
 ROW = 64
 ROWS_PER_LEG = 16
 QUATERNIONS = 4 * ROW
-ROUNDS = 4
 
 # A leg holds its quaternions component by component, and then the slopes along them. These fixed
 # distances prove to the compiler that nothing overlaps.
 _SLOPES = 4 * QUATERNIONS
 NUMBERS_PER_LEG = 2 * _SLOPES
 _LANES = 16
+_ZERO = (np.float32(0),) * 4
 
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "forceinline": True}
-_inlined = compiled(**_OPTIONS)
+_inlined = compiled(inner=True, **_OPTIONS)
+
+
+@register_jitable
+def rounds_of(p: int) -> int:
+    """Return the number of products that each quaternion enters.
+
+    More rounds spread the cost of reading the rows, but deepen the wells of a tile. Up to degree
+    three the bias is that of too few products, and from four on it is that of the wells.
+    """
+    return 8 if p <= 3 else 4
 
 
 @compiled(fastmath=True, nogil=True)
@@ -51,18 +61,18 @@ def add_gradient(
 
     Each tile takes 16 p of the ``starts`` of rows, with their ``flips`` of sign, and one of the
     ``signs`` for each product. ``legs`` is any tuple of length p, as a loop is compiled for each
-    length. ``tile`` is zeroed working space. Only the first leg is held against the limit.
+    length. ``tile`` is working space. Only the first leg is held against the limit.
     """
-    components, too_large = 4 * len(legs), 0
-    for t in range(signs.size // (ROUNDS * QUATERNIONS)):
+    components, rounds, too_large = 4 * len(legs), rounds_of(len(legs)), 0
+    for t in range(signs.size // (rounds * QUATERNIONS)):
         for c in range(components):
             rows, at = 4 * (t * components + c), c // 4 * NUMBERS_PER_LEG + c % 4 * QUATERNIONS
             _gather(x, _read(starts, rows, 1), _read(flips, rows, 1), tile, at)
         too_large += _count_above(tile, limit)
-        for shift in range(ROUNDS):
-            for at in range(0, QUATERNIONS, _LANES):
-                first_sign = (t * ROUNDS + shift) * QUATERNIONS + at
-                _multiply(tile, legs, at, shift * _LANES, signs, first_sign)
+        # The first round stands apart, so that it is compiled without the reading of slopes.
+        _multiply(tile, legs, np.int64(0), signs, t * rounds * QUATERNIONS)
+        for turn in range(1, rounds):
+            _multiply(tile, legs, turn * _LANES, signs, (t * rounds + turn) * QUATERNIONS)
         for c in range(components):
             rows, at = 4 * (t * components + c), c // 4 * NUMBERS_PER_LEG + c % 4 * QUATERNIONS
             _scatter(tile, at + _SLOPES, _read(starts, rows, 1), _read(flips, rows, 1), gradient)
@@ -70,12 +80,15 @@ def add_gradient(
 
 
 @compiled(fastmath=True, nogil=True)
-def wrap(x: Array, factor: float, wrapped: Array) -> None:
-    """Write ``factor`` times x, and after it its first row again."""
+def wrap(x: Array, factor: float, wrapped: Array) -> float:
+    """Write y = ``factor`` x, and after it its first row again. Return the mean of y^4."""
+    fourth = 0.0
     for i in range(x.size):
-        wrapped[i] = factor * x[i]
+        wrapped[i] = y = factor * x[i]
+        fourth += (y * y) * (y * y)
     for i in range(ROW):
         wrapped[x.size + i] = wrapped[i]
+    return fourth / x.size
 
 
 @compiled(fastmath=True, nogil=True)
@@ -88,10 +101,11 @@ def collect(sums: Array, factor: float, x: Array, gradient: Array) -> float:
             sums[share, i] = 0
     for i in range(ROW):
         total[i] += total[x.size + i]
+        total[x.size + i] = 0
     for i in range(x.size):
         radial += x[i] * total[i]
         gradient[i] += factor * total[i]
-    total[:] = 0
+        total[i] = 0
     return radial
 
 
@@ -106,16 +120,13 @@ def _gather(x: Array, starts: Four, flips: Four, tile: Array, at: int) -> None:
 
 @_inlined
 def _scatter(tile: Array, at: int, starts: Four, flips: Four, gradient: Array) -> None:
-    """Take one component's slopes back to its four rows, and clear them."""
-    a, b, c, d = starts
-    zero = np.float32(0)
+    """Take one component's slopes back to its four rows."""
     for i in range(ROW):
-        slopes = _flipped(_hadamard(_read(tile, at + i, ROW)), flips)
-        _write(tile, at + i, ROW, (zero, zero, zero, zero))
-        gradient[uintp(a + i)] += slopes[0]
-        gradient[uintp(b + i)] += slopes[1]
-        gradient[uintp(c + i)] += slopes[2]
-        gradient[uintp(d + i)] += slopes[3]
+        _write(tile, at + i, ROW, _hadamard(_read(tile, at + i, ROW)))
+    for row in range(4):  # One at a time, as they may overlap.
+        start, flip = starts[row], flips[row]
+        for i in range(ROW):
+            gradient[uintp(start + i)] += flip * tile[uintp(at + row * ROW + i)]
 
 
 @_inlined
@@ -129,15 +140,16 @@ def _count_above(tile: Array, limit: np.float32) -> int:
 
 @_inlined
 def _multiply(
-    tile: Array, legs: tuple[int, ...], at: int, shift: int, signs: Array, first_sign: int
+    tile: Array, legs: tuple[int, ...], shift: int, signs: Array, first_sign: int
 ) -> None:
-    """Add the slopes of ``_LANES`` products, whose legs lie ``shift`` apart."""
-    for lane in range(_LANES):
-        s = np.float32(signs[uintp(first_sign + lane)])
-        sign, place = (s, s, s, s), _place(0, at, lane)
-        first = _flipped(_read(tile, place, QUATERNIONS), sign)
-        rest = _later_legs(tile, legs[1:], 1, at + shift, shift, lane, first)
-        _add_slope(tile, place, _flipped(rest, sign))
+    """Add the slopes of one round of products, whose legs lie ``shift`` apart."""
+    for at in range(0, QUATERNIONS, _LANES):
+        for lane in range(_LANES):
+            s = np.float32(signs[uintp(first_sign + at + lane)])
+            sign, place = (s, s, s, s), _place(0, at, lane)
+            first = _flipped(_read(tile, place, QUATERNIONS), sign)
+            rest = _later_legs(tile, legs[1:], 1, at + shift, shift, lane, first)
+            _add_slope(tile, place, shift, _flipped(rest, sign))
 
 
 def _inner_leg(tile, legs, leg, at, shift, lane, before):  # type: ignore[no-untyped-def]
@@ -148,14 +160,14 @@ def _inner_leg(tile, legs, leg, at, shift, lane, before):  # type: ignore[no-unt
     place = _place(leg, at, lane)
     q = _read(tile, place, QUATERNIONS)
     after = _later_legs(tile, legs[1:], leg + 1, at + shift, shift, lane, _times(before, q))
-    _add_slope(tile, place, _times(after, before))
+    _add_slope(tile, place, shift, _times(after, before))
     return _times(q, after)
 
 
 def _last_leg(tile, legs, leg, at, shift, lane, before):  # type: ignore[no-untyped-def]
     place = _place(leg, at, lane)
     q = _read(tile, place, QUATERNIONS)
-    _add_slope(tile, place, before)
+    _add_slope(tile, place, shift, before)
     return q
 
 
@@ -175,9 +187,12 @@ def _place(leg: int, at: int, lane: int) -> int:
 
 
 @_inlined
-def _add_slope(tile: Array, place: int, others: Four) -> None:
-    """Add the gradient of Re(others q) along q, which is the conjugate of ``others``."""
-    a, b, c, d = _read(tile, place + _SLOPES, QUATERNIONS)
+def _add_slope(tile: Array, place: int, shift: int, others: Four) -> None:
+    """Add the gradient of Re(others q) along q, which is the conjugate of ``others``.
+
+    The round without a ``shift`` comes first, and starts each slope afresh.
+    """
+    a, b, c, d = _read(tile, place + _SLOPES, QUATERNIONS) if shift else _ZERO
     total = a + others[0], b - others[1], c - others[2], d - others[3]
     _write(tile, place + _SLOPES, QUATERNIONS, total)
 

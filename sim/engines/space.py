@@ -14,6 +14,9 @@ from numpy.random import Generator
 
 from sim.engines.row_kernels import dot
 from spikescape_core.arrays import FloatArray
+from spikescape_core.compiling import compiled
+
+_LONG = 2**14  # From this length, the compiled loop repays its compilation within a long run.
 
 
 @dataclass(eq=False)
@@ -61,8 +64,12 @@ class Space:
 
     def gaussian(self, rng: Generator) -> FloatArray:
         """Return a standard Gaussian vector of R^N."""
-        vector = np.zeros(self.length)
-        rng.standard_normal(out=vector[: self.axes])
+        vector = np.empty(self.length)
+        vector[self.axes :] = 0
+        if self.axes < _LONG:
+            rng.standard_normal(out=vector[: self.axes])
+        else:
+            _fill_with_normals(rng, vector[: self.axes])
         if self.axes < self.n:
             assert self.axes < self.length, "more Gaussian vectors than the Workload declared"
             vector[self.axes] = math.sqrt(rng.chisquare(self.n - self.axes))
@@ -92,3 +99,10 @@ class Space:
     def to_sphere(self, x: FloatArray) -> FloatArray:
         """Rescale ``x`` to |x|^2 = N."""
         return x / math.sqrt(self.inner(x, x))
+
+
+@compiled(nogil=True)
+def _fill_with_normals(rng: Generator, vector: FloatArray) -> None:
+    """Draw the same numbers as numpy does, in less than half the time."""
+    for i in range(vector.size):
+        vector[i] = rng.standard_normal()

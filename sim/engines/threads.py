@@ -38,6 +38,9 @@ def run_pieces(work: Callable[[T], object], pieces: Iterable[T]) -> None:
             work(piece)
 
     helpers = min(thread_count(), len(queue)) - 1 if len(queue) > 1 else 0
+    if not helpers:
+        drain()
+        return
     futures = [_pool(os.getpid()).submit(drain) for _ in range(helpers)]
     try:
         drain()

@@ -22,7 +22,11 @@ from sim.engines.base import Weights
 from sim.engines.space import Space
 from sim.objective import Objective
 from spikescape_core.arrays import FloatArray
+from spikescape_core.compiling import compiled
 from spikescape_core.model import Model
+
+# A step of a long run is cheap enough for numpy's temporaries to show.
+_kernel = compiled(fastmath=True, nogil=True)
 
 
 class UnstableStepError(ValueError):
@@ -55,7 +59,8 @@ def observe(objective: Objective, x: FloatArray, now: Conditions) -> Point:
     if now.force is not None:
         gradient -= now.force
     radial = objective.space.inner(x, gradient)
-    return Point(x, now.temperature, energy, now.temperature - radial, gradient - radial * x)
+    gradient -= radial * x
+    return Point(x, now.temperature, energy, now.temperature - radial, gradient)
 
 
 def euler_step(
@@ -82,14 +87,36 @@ def averaged_step(
     objective: Objective, point: Point, dt: float, end: Conditions, kick: FloatArray | None
 ) -> FloatArray:
     """Return the next point of the scheme of averaged kicks, given the ``kick`` of ``Kicks``."""
-    space, move = objective.space, -dt * point.tangent_gradient
-    if kick is not None:
-        move += space.tangent(kick, point.x)
-    square = space.inner(move, move)
-    if square >= 1:
+    x, moved = point.x, np.empty(point.x.size)
+    kick = np.zeros(x.size) if kick is None else kick
+    if not _move(x, point.tangent_gradient, dt, kick, objective.space.n, moved):
         raise UnstableStepError(f"dt={dt:g} is so large that a step leaves the sphere; lower it.")
-    move += math.sqrt(1 - square) * point.x
-    return move
+    return moved
+
+
+@_kernel
+def _move(
+    x: FloatArray, gradient: FloatArray, dt: float, kick: FloatArray, n: float, moved: FloatArray
+) -> bool:
+    """Write the tangent move plus the multiple of x that ends on the sphere, if there is one."""
+    radial = square = 0.0
+    for i in range(x.size):
+        move = kick[i] - dt * gradient[i]
+        radial += move * x[i]
+        square += move * move
+    left = 1 - square / n + (radial / n) ** 2
+    if left <= 0:
+        return False
+    along = math.sqrt(left) - radial / n
+    for i in range(x.size):
+        moved[i] = kick[i] - dt * gradient[i] + along * x[i]
+    return True
+
+
+@_kernel
+def _combine(a: float, x: FloatArray, b: float, y: FloatArray, total: FloatArray) -> None:
+    for i in range(total.size):
+        total[i] = a * x[i] + b * y[i]
 
 
 class Kicks:
@@ -102,21 +129,26 @@ class Kicks:
 
     def __init__(self) -> None:
         self._width = 0.0
-        self._last: FloatArray | None = None
+        self._last: tuple[float, FloatArray] | None = None  # sqrt(T) and the Gaussian vector.
 
     def after_a_whole_kick(self, dt: float, temperature: float, noise: FloatArray | None) -> None:
         """Take note of a step of another scheme, which used all its noise at once."""
         self._width = 2 * math.sqrt(2 * dt)
-        self._last = None if noise is None else math.sqrt(temperature) * noise
+        self._last = None if noise is None else (math.sqrt(temperature), noise)
 
     def averaged(
         self, dt: float, temperature: float, noise: FloatArray | None
     ) -> FloatArray | None:
         """Return the kick of the next step."""
         self._width = 8 * dt / (math.sqrt(self._width**2 + 16 * dt) + self._width)
-        both = [self._last, None if noise is None else math.sqrt(temperature) * noise]
-        self._last, parts = both[1], [u for u in both if u is not None]
-        return self._width / 2 * sum(parts[1:], parts[0]) if parts else None
+        last, self._last = self._last, None if noise is None else (math.sqrt(temperature), noise)
+        if last is None or self._last is None:
+            only = last or self._last
+            return None if only is None else self._width / 2 * only[0] * only[1]
+        (a, before), (b, now) = last, self._last
+        kick = np.empty(now.size)
+        _combine(self._width / 2 * a, before, self._width / 2 * b, now, kick)
+        return kick
 
 
 def largest_stable_step(model: Model, weights: Weights, temperature: float) -> float:

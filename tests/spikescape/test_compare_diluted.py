@@ -22,7 +22,7 @@ def measured_bias(result):
 def test_a_thermal_run_agrees_and_prints_its_bias(tmp_path):
     result = compare(GLASS, **SHORT)
     assert result.agrees is True
-    assert "bias at connectivity 256, measured against 128" in repr(result)
+    assert "bias at connectivity 640, measured against 320" in repr(result)
     save(result, tmp_path / "run.nc")
     assert load(tmp_path / "run.nc").notes == result.notes
 
@@ -43,12 +43,19 @@ def test_the_verdict_is_right_to_t_1000(variance, verdict):
 def test_the_measured_bias_is_the_distance_from_the_theory():
     descent = algorithms.heavy_ball(0.1, 0.0)
     options = {"steps": 30, "engine": "diluted", "connectivity": 64}
-    result = compare(GLASS, 30_000, algorithm=descent, **options)
+    result = compare(Model.pspin(2), 30_000, algorithm=descent, **options)
     data, bias = result.to_dataset(), measured_bias(result)
     distance = (data.energy_mean - data.energy_theory)[15:].mean().item()
     assert (result.agrees, bias["against"]) == (True, 128)
     assert distance > 0.005
     assert bias["energy"][0] == pytest.approx(distance, abs=3 * bias["energy"][1])
+
+
+def test_the_noise_in_a_measured_bias_does_not_reject_the_right_theory():
+    """Here the bias is ten standard errors of the run, and is measured only to about three."""
+    options = {"algorithm": algorithms.heavy_ball(0.1, 0.0), "steps": 30, "engine": "diluted"}
+    runs = [compare(Model.pspin(2), 30_000, connectivity=64, seed=s, **options) for s in range(10)]
+    assert sum(run.agrees is True for run in runs) >= 9
 
 
 def test_a_step_too_coarse_is_found_on_this_engine():

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from scipy.linalg import hadamard
 
 from sim.engines.diluted import DilutedEngine
-from sim.methods.integrators import Kicks
+from sim.engines.space import Space
+from sim.methods.integrators import Conditions, Kicks, averaged_step, observe
 from sim.methods.step_size import Rehearsal
+from sim.objective import Objective
 from spikescape import ConvergenceError, MemoryBudgetError, Model, algorithms, sim, theory
 from spikescape_core.protocol import RunProtocol
 
@@ -31,7 +33,7 @@ def by_matrices(term, x):
     components = (hadamard(4) / 2 @ rows.reshape(tiles, p, 4, 4, 64)).reshape(tiles, p, 4, 256)
     q = np.einsum("tlci,cab->ltiab", components, UNITS)
     total = 0.0
-    for turn, signs in enumerate(term.signs.reshape(tiles, 4, 256).swapaxes(0, 1)):
+    for turn, signs in enumerate(term.signs.reshape(tiles, -1, 256).swapaxes(0, 1)):
         product = reduce(np.matmul, [np.roll(q[leg], -16 * turn * leg, 1) for leg in range(p)])
         total += np.sum(signs * np.trace(product, axis1=2, axis2=3).real / 2)
     return term.scale * total
@@ -67,15 +69,16 @@ def test_covariance_holds_for_points_with_structure(kind):
 
 
 def test_descent_follows_the_theory_with_a_bias_that_falls_with_the_connectivity():
-    law = theory.discrete_dmft(PSPIN, dt=0.1, steps=50).energy.values[-1]
-
-    def bias(connectivity):
+    def bias(model, connectivity):
         options = {"engine": "diluted", "connectivity": connectivity, "samples": 4}
-        run = sim.gradient_descent(PSPIN, 30_000, dt=0.1, steps=50, **options)
-        return run.energy[:, -1].mean().item() - law
+        run = sim.gradient_descent(model, 30_000, dt=0.1, steps=50, **options)
+        law = theory.discrete_dmft(model, dt=0.1, steps=50)
+        return run.energy[:, -1].mean().item() - law.energy.values[-1]
 
-    assert 0.004 < bias(96) < 0.015
-    assert abs(bias(768)) < 0.003
+    # A site of the 2-spin has K / 2 neighbours, and the spectrum of such a graph ends at 1 - 1 / K.
+    assert bias(Model.pspin(2), 64) == pytest.approx(1 / 64, rel=0.3)
+    assert abs(bias(Model.pspin(2), 768)) < 0.004
+    assert abs(bias(PSPIN, 1280)) < 0.003
 
 
 def test_the_default_connectivity_holds_many_small_samples():
@@ -120,6 +123,30 @@ def test_averaged_kicks_diffuse_at_the_temperature_from_the_first_and_over_uneve
     assert variances == pytest.approx(2 * temperature * np.cumsum(steps))
 
 
+def test_an_averaged_step_is_the_tangent_move_and_a_multiple_of_x():
+    rng, n, dt = np.random.default_rng(0), 500, 0.1
+    space = Space.whole(n, rng)
+    objective, now = (
+        Objective.of_model(PSPIN, space, drawn({3: 0.5}, n, 160)),
+        Conditions(1, {3: 1}),
+    )
+    point, kick = observe(objective, space.uniform(rng), now), 0.3 * space.gaussian(rng) + 0.1
+    moved = averaged_step(objective, point, dt, now, kick)
+    assert moved @ moved == pytest.approx(n)
+    assert moved @ point.x > 0
+    move = space.tangent(kick, point.x) - dt * point.tangent_gradient
+    np.testing.assert_allclose(space.tangent(moved, point.x), move, atol=1e-12)
+    with pytest.raises(ValueError, match="leaves the sphere"):
+        averaged_step(objective, point, dt, now, 10 * kick)
+
+
+def test_a_long_gaussian_vector_is_the_one_that_numpy_draws():
+    n, (ours, numpys) = 100_000, map(np.random.default_rng, (0, 0))
+    space = Space.without_signal(n)
+    for _ in range(2):
+        np.testing.assert_allclose(space.gaussian(ours), numpys.standard_normal(n), rtol=1e-12)
+
+
 def test_results_name_the_approximation_and_auto_never_takes_it():
     run = sim.gradient_descent(Model({3: 0.5, 4: 0.5}), 777, dt=0.05, steps=2, engine="diluted")
     assert (run.attrs["engine"], run.attrs["law"]) == ("diluted", "approximate")
@@ -158,8 +185,8 @@ def test_an_algorithm_runs_alike_on_opaque_vectors_and_on_coordinates():
 @pytest.mark.parametrize(("n", "gap"), [(8000, 0.035), (20_000, 0.025)])
 def test_a_run_that_localises_stops_with_its_sound_steps(n, gap):
     """The smaller system gathers on a share of its sites, long before any one stands out."""
-    with pytest.raises(ConvergenceError, match=r"localised.*connectivity from 64") as caught:
-        sim.gradient_descent(PSPIN, n, dt=0.1, steps=1000, engine="diluted", connectivity=64)
+    with pytest.raises(ConvergenceError, match=r"localised.*connectivity from 160") as caught:
+        sim.gradient_descent(PSPIN, n, dt=0.1, steps=1000, engine="diluted", connectivity=160)
     energy = caught.value.partial.energy.values[0]
     law = theory.dmft(PSPIN, t_max=100, tol=1e-4).energy(0.1 * np.arange(energy.size))
     assert 30 < energy.size < 1000
@@ -169,10 +196,10 @@ def test_a_run_that_localises_stops_with_its_sound_steps(n, gap):
 @pytest.mark.parametrize(
     ("model", "n", "options", "message"),
     [
-        (PSPIN, 1000, {"connectivity": 8}, "too low for noise of degree 3.*at least 64"),
-        (PSPIN, 1000, {"connectivity": 0}, "at least 64"),
+        (PSPIN, 1000, {"connectivity": 8}, "too low for noise of degree 3.*at least 160"),
+        (PSPIN, 1000, {"connectivity": 0}, "at least 160"),
         (Model({2: 1, 5: 1}), 1000, {"connectivity": 256}, "degree 5.*at least 512"),
-        (PSPIN, 1000, {"connectivity": 100.5}, "whole number from 64"),
+        (PSPIN, 1000, {"connectivity": 200.5}, "whole number from 160"),
         (PSPIN, 1000, {"connectivity": 1e30}, "connectivity"),
         (PSPIN, 100, {}, "nearest that works is n=384"),
         (PSPIN, 1e12, {}, "nearest that works is n=2147483648"),
@@ -192,5 +219,5 @@ def test_what_needs_the_trace_is_refused():
         instance.partial_trace(3)
     with pytest.raises(ValueError, match="diluted engine does not have"):
         sim.search(instance, method=sim.Replicated(replicas=4))
-    with pytest.raises(ValueError, match="the instance has 256"):
-        sim.langevin(instance, t_max=1, connectivity=512)
+    with pytest.raises(ValueError, match="the instance has 640"):
+        sim.langevin(instance, t_max=1, connectivity=256)
