@@ -16,6 +16,11 @@ def expanded(path: PathLike) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def unreadable(source: Path, error: OSError) -> ValueError:
+    """Return the error to raise for a file that the system would not read."""
+    return ValueError(f"cannot read {source} ({error.strerror}); check the path.")
+
+
 def same_file(first: PathLike, second: PathLike) -> bool:
     """Whether two paths lead to one existing file, through any links."""
     one, other = expanded(first), expanded(second)

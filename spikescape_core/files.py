@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from spikescape_core import digests
-from spikescape_core.atomic import PathLike, expanded, replacing
+from spikescape_core.atomic import PathLike, expanded, replacing, unreadable
 from spikescape_core.encoding import decoded, encoded
 from spikescape_core.memory import require_memory
 from spikescape_core.results import FORMAT_VERSION, Result, as_dataset, from_stored, to_stored
@@ -106,7 +106,7 @@ def _opened(source: Path) -> Iterator[tuple[BinaryIO, bool]]:
     try:
         file = source.open("rb")
     except OSError as error:
-        raise ValueError(f"cannot read {source} ({error.strerror}); check the path.") from None
+        raise unreadable(source, error) from None
     with file:
         start = file.read(64)
         if not _HDF5_SIGNATURE.startswith(start[: len(_HDF5_SIGNATURE)]):

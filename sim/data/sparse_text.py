@@ -115,10 +115,7 @@ class _Reader:
         """Split off the header: its lines are shorter than an entry, and hold whole numbers."""
         if first[0][1].lower() == "sptensor":
             first, length = first[1:], 3
-            if len(first) < length:
-                raise ValueError(
-                    f"{self.text.source} ends within its header; save the tensor again."
-                )
+            self.text.require_header(first, length)
             order = len(first[1][1].split())
         else:
             widths = [self.text.numbers([line]).size for line in first]

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 from sim.data.arrays import RealArray, require_usable
 from sim.data.text_files import read_text
 from spikescape_core import checks
-from spikescape_core.atomic import PathLike, expanded
+from spikescape_core.atomic import PathLike, expanded, unreadable
 from spikescape_core.memory import require_memory
 
 _TEXT = (".tns", ".txt", ".csv")
@@ -72,7 +72,7 @@ def read_tensor(
             f"{source} is damaged, or is not a {suffix} file ({error}); save the tensor again."
         ) from None
     except OSError as error:
-        raise ValueError(f"cannot read {source} ({error.strerror}); check the path.") from None
+        raise unreadable(source, error) from None
 
 
 @contextmanager

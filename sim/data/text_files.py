@@ -45,8 +45,7 @@ def read_text(source: Path, base: int, symmetric: bool | None) -> FloatArray:
 
 def _shape(text: Text, lines: Iterator[Line]) -> tuple[int, ...]:
     header = list(islice(lines, 2))
-    if len(header) < 2:
-        raise ValueError(f"{text.source} ends within its header; save the tensor again.")
+    text.require_header(header, 2)
     order, sides = (text.numbers([line])[0] for line in header)
     is_whole = np.all((sides >= 0) & (sides < 2**53)) and not np.any(sides % 1)
     if order.tolist() != [sides.size] or not is_whole:

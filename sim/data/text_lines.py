@@ -45,6 +45,11 @@ class Text:
                 if text:
                     yield number, text
 
+    def require_header(self, lines: list[Line], length: int) -> None:
+        """Require that the first ``lines`` hold a header of this length."""
+        if len(lines) < length:
+            raise ValueError(f"{self.source} ends within its header; save the tensor again.")
+
     def ends_in_a_blank_column(self) -> bool:
         """Whether every line of numbers ends with an empty cell."""
         with self.source.open(encoding="utf-8-sig") as file:

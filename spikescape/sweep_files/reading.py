@@ -20,7 +20,7 @@ from spikescape.sweep_files.runs import (
 )
 from spikescape.sweeps.grid import MAX_POINTS, SIGNIFICANT_DIGITS, Grid, require_points
 from spikescape_core import checks
-from spikescape_core.atomic import expanded
+from spikescape_core.atomic import expanded, unreadable
 
 MAX_BYTES = 20 * 10**6
 _SECTIONS = ("run", "model", "settings", "grid")
@@ -36,7 +36,7 @@ def read_sweep_file(path: Path) -> tuple[Run, Grid]:
             raise ValueError("it is too large for a sweep file; write long lists as ranges.")
         return _interpret(tomllib.loads(source.read_text(encoding="utf-8-sig")))
     except OSError as error:
-        raise ValueError(f"cannot read {source} ({error.strerror}); check the path.") from None
+        raise unreadable(source, error) from None
     except UnicodeDecodeError:
         raise ValueError(f"{source} is not UTF-8 text; save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
