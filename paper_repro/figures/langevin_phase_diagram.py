@@ -3,9 +3,10 @@
 Phases of the matrix-tensor model for p = 3 and p = 4. In the blue region AMP finds the signal, but
 Langevin dynamics at the Bayes temperature is trapped in a glass, and a cleaner tensor widens it.
 The squares are where the growth rate of the overlap, read from long DMFT runs above the line,
-extrapolates to zero. The circles are where the escape times of simulations at N = 1e12 seem to
-diverge, on the approximate kernel engine. Starting from m0 = 0.003 rather than 0 puts them about a
-fifth too low, and their error bars include that bias. For p = 4 the trapped region is re-entrant.
+extrapolates to zero. The circles are where the escape times of simulations at N = 1e18 diverge, on
+the approximate kernel engine, extrapolated from m0 = 1e-3 and 1e-5 to 0. Those times are the DMFT's
+within 3%. The bars are wide because the runs that one can afford lie 30% or more above the line.
+For p = 4 the trapped region is re-entrant.
 """
 
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ from spikescape import Model, plot, sim, style, theory
 PAPER = "Sarao Mannelli et al., arXiv:1812.09066"
 
 WINDOWS = {3: (2.5, 3.0), 4: (0.6, 4.0)}  # The largest delta_p and 1 / delta2.
-M0 = 0.003
+STARTS, LEVEL = (1e-3, 1e-5), 0.1
 SHOWN = ["phase", "langevin_succeeds", "tricritical_delta2", "tricritical_delta_p"] + [
     f"{name}_delta2" for name in ("langevin", "amp", "it", "coexistence", "dynamical_spinodal")
 ]
@@ -40,18 +41,24 @@ def measure(p: int, delta_p: float, runs: int, tol: float) -> tuple[float, float
     return fit.critical.item(), fit.critical_error.item(), line
 
 
-def simulate(p: int, delta_p: float, steps: int) -> tuple[float, float, float]:
-    """Return the same three numbers, from the escape times of simulations."""
+def escape_times(model: Model, m0: float) -> tuple[float, float]:
+    """Return when the overlap reaches ``LEVEL``, in a simulation and in the DMFT."""
+    dt = 0.25 / model.xi(1.0, 2) ** 0.5
+    shared: dict = {"t_max": 2000 * dt, "temperature": 1.0, "m0": m0, "stop_at_overlap": LEVEL}
+    run = sim.langevin(model, 10**18, dt=dt, engine="kernel", **shared)
+    law = theory.dmft(model, tol=1e-3, **shared)
+    return run.escape_time.item(), law.escape_time(LEVEL) or np.nan
+
+
+def simulate(p: int, delta_p: float, nearest: float) -> tuple[float, float, float, float]:
+    """Return the same three numbers from simulations, and their times' largest gap to the DMFT."""
     line = 1 / theory.critical_delta2("langevin", p=p, delta_p=delta_p)
-    values, times = line * (1 + np.geomspace(0.15, 0.8, 6)), []
-    options: dict = {"temperature": 1.0, "m0": M0, "stop_at_overlap": 0.2, "engine": "kernel"}
-    for s in values:
-        model = Model.matrix_tensor(p, delta2=1 / s, delta_p=delta_p)
-        dt = 0.2 / model.xi(1.0, 2) ** 0.5
-        run = sim.langevin(model, 10**12, t_max=steps * dt, dt=dt, **options)
-        times.append(run.escape_time.item())
-    fit = theory.fit_escape_times(values, times, m0=M0)
-    return fit.critical.item(), fit.critical_error.item(), line
+    values = line * (1 + np.geomspace(nearest, 0.8, 5))
+    models = [Model.matrix_tensor(p, delta2=1 / s, delta_p=delta_p) for s in values]
+    both = np.array([[escape_times(model, m0) for model in models] for m0 in STARTS])
+    times, predicted = both[..., 0], both[..., 1]
+    fit = theory.fit_escape_times(values, times, m0=STARTS)
+    return fit.critical.item(), fit.critical_error.item(), line, abs(times / predicted - 1).max()
 
 
 def compute(run: Run) -> xr.Dataset:
@@ -66,9 +73,10 @@ def compute(run: Run) -> xr.Dataset:
     )
     cases = [(3, 0.35), (3, 0.6), (4, 0.25), (3, 0.85), (4, 0.33)][: run.pick(1, 3, 5)]
     p, delta_p = zip(*cases, strict=True)
-    effort = partial(simulate, steps=run.pick(700, 700, 2000))
-    columns = (p, delta_p, *np.transpose(run.map(effort, p, delta_p)))
-    data = data.assign({f"sim_{n}": ("case", list(v)) for n, v in zip(names, columns, strict=True)})
+    simulated = partial(simulate, nearest=run.pick(0.4, 0.3, 0.25))
+    columns = (p, delta_p, *np.transpose(run.map(simulated, p, delta_p)))
+    named = zip((*names, "time_gap"), columns, strict=True)
+    data = data.assign({f"sim_{n}": ("case", list(v)) for n, v in named})
     fractions = np.linspace(0.002, 1, run.pick(100, 500, 1000))
     diagrams = [
         theory.phase_diagram(p=p, delta_p=width * fractions, delta2=1 / (height * fractions))[SHOWN]
@@ -118,6 +126,8 @@ def draw(data: xr.Dataset) -> Figure:
 def claims(data: xr.Dataset) -> Iterator[Claim]:
     miss = np.abs(data.measured / data.formula - 1).max().item()
     yield Claim("the DMFT's thresholds lie on the line, within 1%", miss < 0.01, f"{miss:.2%}")
+    gap = data.sim_time_gap.max(skipna=False).item()
+    yield Claim("the simulated escape times are the DMFT's, within 3%", gap < 0.03, f"{gap:.1%}")
     misses = abs(data.sim_measured - data.sim_formula)
     yield Claim(
         "the simulations' intervals hold the line",
