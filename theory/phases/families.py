@@ -93,7 +93,7 @@ def _add(survey: Survey, name: str) -> None:
     if name in ("it", "amp"):
         survey.inference()
     elif name in _INSTABILITIES:
-        scale = partial(_instability_scale, name)
+        scale = partial(_scale_of_line, name)
         survey.threshold(name, scale, f"{name}_succeeds")
     elif name in _GLASS_TRANSITIONS:
         critical = cache(lambda noise: _GLASS_TRANSITIONS[name](Model(noise)))
@@ -104,7 +104,7 @@ def _add(survey: Survey, name: str) -> None:
         survey.equilibrium()
 
 
-def _instability_scale(name: str, model: Model, temperature: float) -> float | None:
+def _scale_of_line(name: str, model: Model, temperature: float) -> float | None:
     return signal_scales(temperature)[name](model) if model.signal else math.inf
 
 
