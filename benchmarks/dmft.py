@@ -1,6 +1,6 @@
 """The long-time DMFT solver: how its cost grows, its memory, and its compilation.
 
-Given the path of another checkout, it compares the two instead.
+Given the path of another checkout, it compares the two instead, at an equal or smaller error.
 """
 
 import json
@@ -62,7 +62,7 @@ def fresh_process() -> None:
 
 def growth_of_the_cost(tol: float) -> None:
     runs = {f"{t:.0e}": partial(theory.dmft, GLASS, t_max=t, tol=tol) for t in (1e2, 1e3, 1e6, 1e7)}
-    seconds = best_times(runs, rounds=3)
+    seconds = best_times(runs, rounds=10)
     for time, cost in seconds.items():
         report(f"3-spin to t = {time} at tol = {tol:g}, seconds", cost)
     ratio = seconds["1e+07"] / seconds["1e+03"]
@@ -123,13 +123,19 @@ def against(checkout: Path) -> None:
 
     with worker(Path(__file__).parents[1]) as ours, worker(checkout) as theirs:
         exact = {t_max: ask(ours, t_max, 1e-10)[1] for t_max in (1e2, 1e6)}
+
+        def error(process: subprocess.Popen[str], t_max: float, tol: float) -> float:
+            return np.abs(ask(process, t_max, tol)[1] - exact[t_max]).max()
+
         for t_max, tol in product(exact, (1e-6, 1e-8)):
-            rounds = [[ask(process, t_max, tol) for process in (ours, theirs)] for _ in range(4)]
-            new, old = (min(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True))
-            errors = [np.abs(values - exact[t_max]).max() for _, values in rounds[0]]
-            case = f"3-spin to t = {t_max:g} at tol = {tol:g}"
+            allowed, our_tol = error(theirs, t_max, tol), tol
+            while (our_error := error(ours, t_max, our_tol)) > allowed:
+                our_tol *= 0.9
+            rounds = [(ask(ours, t_max, our_tol)[0], ask(theirs, t_max, tol)[0]) for _ in range(6)]
+            new, old = np.min(rounds, axis=0)
+            case = f"3-spin to t = {t_max:g} at tol = {our_tol:.2g} against {tol:g}"
             report(f"{case}: speed over the other's", old / new)
-            report(f"{case}: largest error over the other's", errors[0] / errors[1])
+            report(f"{case}: error over the other's", our_error / allowed)
 
 
 if __name__ == "__main__":

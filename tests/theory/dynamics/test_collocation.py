@@ -14,7 +14,7 @@ from theory.dynamics.adaptive.basis import KERNEL, KERNEL_WEIGHTS, SLICE
 from theory.dynamics.adaptive.clock import Clock
 from theory.dynamics.adaptive.equations import Equations
 from theory.dynamics.adaptive.history import History
-from theory.dynamics.adaptive.mesh import Mesh
+from theory.dynamics.adaptive.mesh import FAR, NEAR, Mesh
 from theory.dynamics.adaptive.quadrature import Rule
 
 WEIGHTS = {3: Schedule.ramp({0: 0.5, 1: 1.2, 9: 0.3}), 2: Schedule.steps({0: 1, 1: 0.7})}
@@ -33,7 +33,7 @@ def test_the_jacobian_inverts_a_difference_of_residuals(signal, start):
     mesh = mesh.split(np.full(len(mesh.panels), True))
     trial = past.with_step(mesh, 0.1, clock.bounds)
     newton.predict(past, trial, mesh, 0.3)
-    equations = Equations(clock, trial, Archive.of(clock, past), mesh, overlap_scale=0.5, width=3.0)
+    equations = Equations(clock, trial, Archive.of(clock, past), mesh, overlap_scale=0.5, width=2.0)
     jacobian = equations.linearise()
     direction = np.random.default_rng(0).normal(size=equations.residual().shape)
     equations.subtract(-1e-6 * direction)
@@ -73,13 +73,13 @@ def test_a_look_up_inverts_the_motion_of_the_nodes(mesh):
 @settings(deadline=None)
 @given(meshes)
 def test_every_target_integrates_a_kernel_over_the_whole_past(mesh):
-    history, lengths = History.empty(1.0), Rule.on(mesh, 2.5).lengths.tolist()
+    history, lengths = History.empty(1.0), Rule.on(mesh, 1.5).lengths.tolist()
     for epoch, end in enumerate([*lengths, mesh.start]):
         whole = Mesh.coarsest(epoch, lengths[:epoch], 0.0, end, 0.0)
         history = history.with_step(whole, 0.0, np.zeros(epoch + 1))
     history = history.with_step(mesh, 0.0, history.origins)
     history.fields[:] = 1
-    rule = Rule.on(mesh, 2.5)
+    rule = Rule.on(mesh, 1.5)
     _, in_step = integrals.moments_in_time(rule, history, mesh.nodes[1:, 0], 1)
     moments, _ = integrals.moments_of_nodes(rule, history, mesh, in_step)
     density = np.exp(KERNEL.nodes)
@@ -93,3 +93,14 @@ def test_few_steps_are_wasted_after_a_jump(monkeypatch):
     monkeypatch.setattr(newton, "solve", lambda *args: attempts.append(1) or solve(*args))
     solution = theory.dmft(Model({2: 0.2, 3: 0.4}), t_max=5, weights=WEIGHTS, tol=1e-5)
     assert len(attempts) <= 1.2 * len(solution._path)
+
+
+def test_a_mesh_starts_from_the_edges_of_the_step_before():
+    def inner_edges(mesh, zone, name):
+        return mesh.points(mesh.times[-1:])[0, mesh.panels["zone"] == zone][1:, 0][name]
+
+    earlier = Mesh.coarsest(0, [], 300.0, 600.0, 100.0).fitted(lambda m: m.widths / 1.5, 100)
+    later = Mesh.coarsest(0, [], 600.0, 1200.0, 200.0).cut_like(earlier.panels)
+    for zone, kept in ((NEAR, "until"), (FAR, "since")):
+        assert len(inner_edges(earlier, zone, kept)) > 1
+        assert inner_edges(later, zone, kept) == pytest.approx(inner_edges(earlier, zone, kept))

@@ -157,3 +157,26 @@ def test_scaling_the_energy_scales_time(scale):
     scaled, plain = solved(scale), solved(1)
     assert scaled.energy(1 / scale) == pytest.approx(scale * plain.energy(1), rel=1e-7)
     assert scaled.overlap(1 / scale) == pytest.approx(plain.overlap(1), rel=1e-7)
+
+
+def test_the_past_of_a_late_escape_keeps_its_accuracy():
+    """The escape leaves a sharp mark deep in a long span, where coarse quadrature goes astray."""
+    model = Model.matrix_tensor(3, delta2=0.6, delta_p=1.0)
+    run = {"t_max": 1e5, "temperature": 1, "m0": 1e-40}
+    loose, tight = (theory.dmft(model, tol=tol, **run) for tol in (1e-4, 1e-6))
+    t = np.geomspace(1e4, 1e5, 50)[:, None]
+    tw = t * (1 - np.geomspace(1e-5, 1, 30))
+    np.testing.assert_allclose(loose.correlation(t, tw), tight.correlation(t, tw), atol=1e-4)
+    assert loose.energy(1e5) == pytest.approx(-model.xi(1.0), abs=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tol", [1e-4, 1e-5, 1e-6])
+def test_a_loose_tolerance_reaches_old_ages_too(quadratic, tol):
+    exact, t = quadratic(), np.geomspace(1e6, 1e9, 40)
+    solution = theory.dmft(exact.model, t_max=1e9, tol=tol)
+    np.testing.assert_allclose(
+        solution.correlation(t, t / 5), exact.correlation(t, t / 5), atol=tol
+    )
+    glass = theory.dmft(Model.pspin(3), t_max=1e9, tol=tol)
+    assert glass.energy(1e9) + (4 / 3) ** 0.5 == pytest.approx(0.323e-6, rel=0.01)

@@ -6,7 +6,8 @@ In reading order:
 - ``mesh``: the moving panels of one step;
 - ``frozen``: the fixed panels of the epochs that closed long ago;
 - ``clock``: the problem in microscopic units, cut into epochs;
-- ``lanes`` and ``lookup``: short vectors, and the compiled search and interpolation;
+- ``lanes`` and ``lane_functions``: short vectors for compiled code, and functions of them;
+- ``lookup``: the compiled search and interpolation;
 - ``history``: the accepted steps;
 - ``resolution``: how finely a slice must be cut;
 - ``quadrature``: where the memory integrals are sampled;
@@ -17,4 +18,7 @@ In reading order:
 - ``jacobian``: the linear solve, which sweeps through the stages;
 - ``newton``: the first guess and the iteration;
 - ``control``: the choice of steps.
+
+Compiled loops take in code from other modules, which numba's cache overlooks. After editing any,
+delete this folder's ``__pycache__``.
 """

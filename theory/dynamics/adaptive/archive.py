@@ -22,7 +22,7 @@ from theory.dynamics.adaptive.mesh import PANEL, Mesh
 from theory.dynamics.adaptive.quadrature import Rule
 
 _STRIP = 96  # Rows are joined into strips of about this many, for the sake of BLAS.
-_WIDTH = 1.5  # Of the quadrature's pieces within an epoch. They are summed only once.
+_WIDTH = 0.9  # Of the quadrature's pieces within an epoch. They are summed only once.
 
 
 @dataclass(frozen=True)

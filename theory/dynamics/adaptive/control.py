@@ -35,7 +35,7 @@ _MOST_FROZEN_NODES = 15_000
 _MOST_ATTEMPTS = 12
 _MOST_STEPS = 3000  # In one epoch.
 _TIME_RANGE = 1e20
-_BYTES_PER_PAIR = 700  # Of nodes on a slice: the Jacobian, the moments and the samples.
+_BYTES_PER_PAIR = 1500  # Of nodes on a slice: the Jacobian, the moments and the samples.
 _SMALL_SLICE = 250  # Nodes whose memory is not worth asking about.
 
 
@@ -215,7 +215,7 @@ class _Stepper:
         equations = Equations(self.clock, trial, self.archive, mesh, overlap_scale, width)
         if not mesh.start:
             equations.record_observables()
-        if not newton.solve(equations, self.response_scale, self.tol):
+        if not newton.solve(equations, self.response_scale, self.tol, self.resolution.leftover):
             return trial, math.inf
         equations.record_observables()
 
@@ -282,7 +282,9 @@ class _Stepper:
             if self.clock.misfit(mesh) <= 3 * self.tol or length < self._shortest_length():
                 break
             length = 0.6 * (end - self.start)
-        return mesh.fitted(self.resolution.demand, _MOST_PANELS, steady=self.resolution.steady)
+        if len(self.past):
+            mesh = mesh.cut_like(self.past.panels[self.past.steps[-1]["first_panel"] :])
+        return mesh.fitted(self.resolution.demand, _MOST_PANELS)
 
     def _chasing_noise(self) -> bool:
         """Whether the last steps shrank tenfold in an old state whose observables stand still."""
@@ -311,7 +313,8 @@ class _Stepper:
             )
 
     def _failure(self, what: str) -> ConvergenceError:
-        advice = "precision has run out, so raise tol or stop earlier"
+        change = "lower" if self.tol > 1e-5 else "raise"
+        advice = f"precision has run out, so {change} tol or stop earlier"
         if self.clock.problem.protocol.scans(self.clock.bounds[-1]):
             advice = f"if the protocol jumps there, give breakpoints=; otherwise {advice}"
         return ConvergenceError(

@@ -88,20 +88,21 @@ class Equations:
         own_node = np.zeros((STAGES, STAGES, mesh.size))
         own_node[..., 1:] = time_derivative[..., None]
         own_node[..., mesh.first_resting :] -= self._in_step[:, 1:] @ sigma[..., None]
-        by_overlap = np.zeros((STAGES, 2, mesh.size, STAGES))
-        by_overlap[:, F, 0] = time_derivative + np.diag(self.rate + mu)
+        by_overlap = np.zeros((STAGES, STAGES, 2, mesh.size))
+        by_overlap[..., F, 0] = time_derivative + np.diag(self.rate + mu)
         if self.clock.overlap_moves:
             field, stiffness = (self.signal(stored[1:-1] * growth, order) for order in (1, 2))
-            by_overlap[:, C] = self._at_nodes[..., 1:-1] * (-scale * field)[:, None, None]
+            by_overlap[:, :, C] = (
+                self._at_nodes[..., 1:-1].transpose(0, 2, 1) * (-scale * field)[:, None, None]
+            )
             pull = (stiffness * growth * scale)[:, None] * (self._at_nodes @ stored)
-            by_overlap[_EACH, C, :, _EACH] -= pull
+            by_overlap[_EACH, _EACH, C] -= pull
             echoed = (self._echo[:, 1:-1] @ sigma[..., None])[..., 0] / growth[:, None]
-            by_overlap[:, F, 0] -= echoed + np.diag(stiffness)
+            by_overlap[..., F, 0] -= echoed + np.diag(stiffness)
 
-        cells, values = integrals.factor_derivatives(self._samples, sigma, kernels[GAMMA, 1:])
-        first_cells = np.searchsorted(cells["stage"], np.arange(STAGES + 1))
-        couplings = jacobian.Couplings(cells, values, own_node, by_overlap, first_cells)
-        return jacobian.Jacobian(blocks, couplings)
+        steps, gamma = self.history.steps, kernels[GAMMA, 1:]
+        cells, values = integrals.factor_derivatives(self._samples, steps, sigma, gamma)
+        return jacobian.Jacobian(blocks, jacobian.Couplings(cells, values, own_node, by_overlap))
 
     def residual(self) -> FloatArray:
         """Return the residual at the present values."""
@@ -113,7 +114,7 @@ class Equations:
         sums[:, C] += products[:, OF_F_BEFORE]
         if self._moved:
             moves, resting = self.fields - self._summed_at, self.mesh.first_resting
-            integrals.add_changes(self._samples, moves, sigma, gamma, sums)
+            integrals.add_changes(*self._samples, self.history.steps, moves, sigma, gamma, sums)
             shares = (self._in_step @ sigma[..., None])[..., 0]
             sums[..., resting:] += (shares @ moves[..., resting:]).transpose(1, 0, 2)
 

@@ -12,7 +12,7 @@ from numpy.polynomial import legendre
 
 from spikescape_core.arrays import FloatArray, IntArray
 from theory.dynamics.adaptive.basis import DEGREE, Basis
-from theory.dynamics.adaptive.mesh import PANEL, pairs, times_at
+from theory.dynamics.adaptive.mesh import PANEL, coordinate, coordinate_slope, pairs, times_at
 
 FROZEN = np.dtype([*PANEL.descr, ("degree", "i8")])
 
@@ -48,7 +48,7 @@ def interpolation(table: np.ndarray, points: np.ndarray) -> tuple[IntArray, Floa
     firsts = (np.cumsum(table["degree"] + 1) - table["degree"] - 1)[table["degree"] > 0]
     table = table[table["degree"] > 0]
     epoch, since, until = points["epoch"], points["since"], points["until"]
-    u = np.log1p(until) - np.log1p(since)
+    u = coordinate(since, until)
     # Complex numbers sort by their real part first.
     row = np.searchsorted(table["epoch"] - 1j * table["high"], epoch - 1j * u, side="right") - 1
     row = np.maximum(row, np.searchsorted(table["epoch"], epoch))
@@ -59,5 +59,5 @@ def interpolation(table: np.ndarray, points: np.ndarray) -> tuple[IntArray, Floa
         basis, chosen = gauss_lobatto(degree)[0], degrees == degree
         value[chosen, : degree + 1] = weights = basis.at(x[chosen])
         slope[chosen, : degree + 1] = weights @ basis.derivative
-    slope *= (2 / (high - low) * (1 / (1 + since) + 1 / (1 + until)))[:, None]
+    slope *= (2 / (high - low) * coordinate_slope(since, until))[:, None]
     return firsts[row, None] + np.minimum(np.arange(DEGREE + 1), degrees[:, None]), value, slope

@@ -11,6 +11,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import uintp
 from scipy.linalg.lapack import dgetrf
 
 from spikescape_core.arrays import FloatArray
@@ -19,47 +20,70 @@ from theory.dynamics.adaptive.basis import DEGREE, SLICE, STAGES
 from theory.dynamics.adaptive.history import C, F
 from theory.dynamics.adaptive.integrals import OF_C, OF_F_AFTER, OF_F_BEFORE, SHARES
 from theory.dynamics.adaptive.kernels import CURVATURE, GAMMA_BY_C, SIGMA_BY_C, SLOPE, VALUE
-from theory.dynamics.adaptive.lanes import add_to, lane, total
+from theory.dynamics.adaptive.lanes import LOOSE, add_to, lane, loader, looping, store, total
 from theory.dynamics.adaptive.lookup import along
 
 _REDUCTION, _MOST_ITERATIONS = 1e-4, 40
 _ALONG, _DERIVATIVE = DEGREE + 1, SLICE.derivative
+_FROM_OWN_STAGE = np.triu(np.ones((STAGES, STAGES)))
+_unshared = loader(DEGREE)  # A panel's nodes after its first.
 
 
 class Couplings(NamedTuple):
     """The terms that join the stages. Node 0 holds mu and the overlap, so it has no part in two.
 
     ``cells`` and ``values`` are subtracted. ``own_node`` is over (stage, stage, node), and ties
-    each value to itself at other stages. ``by_overlap`` is over (stage, field, node, stage).
+    each value to itself at other stages. ``by_overlap`` is over (stage, stage, field, node).
     """
 
     cells: np.ndarray
     values: FloatArray
     own_node: FloatArray
     by_overlap: FloatArray
-    first_cells: np.ndarray
 
 
 class Jacobian:
     """The factored Jacobian. ``blocks`` are overwritten. A singular one gives solutions of NaN."""
 
     def __init__(self, blocks: FloatArray, couplings: Couplings) -> None:
-        _lump(couplings, blocks)
         size = 2 * blocks.shape[-1]
         self._couplings, self._factors = couplings, blocks.reshape(STAGES, size, size)
+        # Each block takes in the couplings to its own stage and to the later ones.
+        _lump_cells(couplings.cells, couplings.values, blocks)
+        blocks[..., F, 0] += np.einsum("ij,ijfn->ifn", _FROM_OWN_STAGE, couplings.by_overlap)
+        np.einsum("ifnfn->ifn", blocks)[:] += _FROM_OWN_STAGE[:, None] @ couplings.own_node
         # The transpose needs no copy.
         self._pivots = np.array([dgetrf(block.T, overwrite_a=True)[1] for block in self._factors])
 
     def solve(self, right_side: FloatArray, enough: float) -> FloatArray:
-        """Return the solution to four digits, or to the absolute error ``enough``."""
-        solution, scratch = np.zeros(right_side.shape), np.empty((2, *right_side.shape))
-        basis = np.empty((2, _MOST_ITERATIONS, right_side.size))
-        parts = self._couplings, self._factors, self._pivots
-        _minimise_residual(*parts, right_side.copy(), enough, scratch, basis, solution.ravel())
-        return solution
+        """Return the solution to four digits, or to the absolute error ``enough``.
+
+        The method is generalised conjugate residuals on the preconditioned system, whose residual
+        is the error.
+        """
+        parts = *self._couplings, self._factors, self._pivots, np.empty(right_side.shape)
+        # A row holds a direction and then its image. The state is -solution, and then its error.
+        size = right_side.size
+        basis, state = np.empty((_MOST_ITERATIONS, 2 * size)), np.zeros(2 * size)
+        error = state[size:]
+        error[:] = right_side.ravel()
+        _sweep(*parts, state[:size], error)
+        enough = max(enough, _REDUCTION * np.abs(error).max())
+        for k, row in enumerate(basis):
+            image = row[size:]
+            row[:size], image[:] = error, 0.0
+            _sweep(*parts, error, image)
+            image += error
+            row -= basis[:k, size:] @ image @ basis[:k]
+            row /= math.sqrt(image @ image + 1e-300)
+            state -= (image @ error) * row
+            if not np.abs(error).max() > enough:
+                break
+        # What is left is itself the best guess at the error.
+        return (error - state[:size]).reshape(right_side.shape)
 
 
-@compiled(error_model="numpy")
+@looping
 def subtract_through_kernels(
     moments: FloatArray,
     of_overlap: FloatArray,
@@ -103,7 +127,7 @@ def subtract_through_kernels(
                 add_to(blocks, (i, F, target, F, DEGREE * p), ff)
 
 
-@compiled()
+@looping
 def add_local_terms(
     advection: FloatArray, mu: FloatArray, fields: FloatArray, blocks: FloatArray
 ) -> None:
@@ -120,136 +144,79 @@ def add_local_terms(
                 blocks[i, field, node, F, 0] = 0.0
 
 
-@compiled()
-def _lump(couplings: Couplings, blocks: FloatArray) -> None:
-    """Add to each block the couplings to its own stage and to the later ones."""
-    values = couplings.values
-    for k in range(len(couplings.cells)):
-        cell = couplings.cells[k]
-        i, row, share = cell.stage, along(values, (0, 0)) * 0.0, 0.0
-        if cell.after:
-            for j in range(i, STAGES):
-                row = row - along(values, (cell.row + j, 0))
-            for field in range(2):
-                add_to(blocks, (i, field, cell.target, field, cell.node), row)
-        else:
-            for j in range(i, STAGES):
-                share -= values[cell.row + SHARES, j]
-            for field in range(2):
-                row = along(values, (cell.row + field, 0)) * share
-                add_to(blocks, (i, C, cell.target, field, cell.node), row)
-    for i in range(STAGES):
-        for j in range(i, STAGES):
-            for field in range(2):
-                for node in range(blocks.shape[-1]):
-                    blocks[i, field, node, F, 0] += couplings.by_overlap[i, field, node, j]
-                    blocks[i, field, node, field, node] += couplings.own_node[i, j, node]
+@looping
+def _lump_cells(cells: np.ndarray, values: FloatArray, blocks: FloatArray) -> None:
+    for k in range(len(cells)):
+        cell = cells[k]
+        c = f = along(values, (cell.row, 0)) * 0
+        for j in range(cell.stage, STAGES):
+            if cell.after:
+                c = f = c - along(values, (cell.row + j, 0))
+            else:
+                c = c - along(values, (cell.row + C, 0)) * values[cell.row + SHARES, j]
+                f = f - along(values, (cell.row + F, 0)) * values[cell.row + SHARES, j]
+        add_to(blocks, (cell.stage, C, cell.target, C, cell.node), c)
+        add_to(blocks, (cell.stage, F if cell.after else C, cell.target, F, cell.node), f)
 
 
-@compiled(error_model="numpy", fastmath={"contract", "reassoc"}, inner=True)
-def _couple(
-    couplings: Couplings, i: int, low: int, high: int, x: FloatArray, sign: float, out: FloatArray
-) -> None:
-    """Add ``sign`` times what the stages from ``low`` to ``high`` of x give stage i."""
-    for j in range(low, high):
-        overlap = sign * x[j, F, 0]
-        for field in range(2):
-            for node in range(x.shape[-1]):
-                out[i, field, node] += sign * couplings.own_node[i, j, node] * x[j, field, node]
-                out[i, field, node] += overlap * couplings.by_overlap[i, field, node, j]
-    values = couplings.values
-    for k in range(couplings.first_cells[i], couplings.first_cells[i + 1]):
-        cell = couplings.cells[k]
-        c = f = along(values, (0, 0)) * 0.0
-        if cell.after:
-            for j in range(low, high):
-                row = along(values, (cell.row + j, 0))
-                c, f = c + row * along(x, (j, C, cell.node)), f + row * along(x, (j, F, cell.node))
-            out[i, C, cell.target] -= sign * total(c)
-            out[i, F, cell.target] -= sign * total(f)
-        else:
-            for j in range(low, high):
-                share = values[cell.row + SHARES, j]
-                c = c + along(x, (j, C, cell.node)) * share
-                f = f + along(x, (j, F, cell.node)) * share
-            terms = c * along(values, (cell.row + C, 0)) + f * along(values, (cell.row + F, 0))
-            out[i, C, cell.target] -= sign * total(terms)
-
-
-@compiled(error_model="numpy", fastmath={"contract", "reassoc"}, inner=True)
-def _sweep(couplings: Couplings, factors: FloatArray, pivots: np.ndarray, x: FloatArray) -> None:
-    """Apply the inverse of the preconditioner in place."""
-    size = np.uint64(factors.shape[-1])
-    for i in range(STAGES):
-        if i:
-            _couple(couplings, i, np.int64(0), i, x, -1.0, x)
-        y, lu = x[i].ravel(), factors[i]
-        for row in range(size):
-            known = 0.0
-            for column in range(row):
-                known += lu[row, column] * y[column]
-            y[row] = (y[row] - known) / lu[row, row]
-        for back in range(size):
-            high, known = size - back - np.uint64(1), 0.0
-            for column in range(high + np.uint64(1), size):
-                known += lu[high, column] * y[column]
-            y[high] -= known
-        for last in range(len(y) - 1, -1, -1):
-            y[last], y[pivots[i, last]] = y[pivots[i, last]], y[last]
-
-
-@compiled(error_model="numpy", fastmath={"contract", "reassoc"})
-def _minimise_residual(
-    couplings: Couplings,
+@compiled(error_model="numpy", allocates=False, fastmath=set(LOOSE))
+def _sweep(
+    cells: np.ndarray,
+    values: FloatArray,
+    own_node: FloatArray,
+    by_overlap: FloatArray,
     factors: FloatArray,
     pivots: np.ndarray,
-    residual: FloatArray,
-    enough: float,
-    scratch: FloatArray,
-    basis: FloatArray,
-    solution: FloatArray,
+    others: FloatArray,
+    x: FloatArray,
+    y: FloatArray,
 ) -> None:
-    """Generalised conjugate residuals on the preconditioned system, whose residual is the error."""
-    _sweep(couplings, factors, pivots, residual)
-    r, gaps, image, size = residual.ravel(), scratch[0], scratch[1], residual[0].size
-    flat_gaps, flat_image = gaps.ravel(), image.ravel()
-    for k in range(_MOST_ITERATIONS):
-        # The Jacobian is the preconditioner, plus how far the later stages differ from each.
-        for n in range(len(r)):
-            flat_image[n] = 0.0
-        for i in range(STAGES - 1):
-            for j in range(i + 1, STAGES):
-                for n in range(size):
-                    flat_gaps[j * size + n] = r[j * size + n] - r[i * size + n]
-            _couple(couplings, i, i + 1, np.int64(STAGES), gaps, 1.0, image)
-        _sweep(couplings, factors, pivots, image)
-        direction, q, largest = basis[0, k], basis[1, k], 0.0
-        for n in range(len(r)):
-            direction[n], q[n] = r[n], r[n] + flat_image[n]
-            largest = max(largest, abs(r[n]))
-        if k == 0:
-            enough = max(enough, _REDUCTION * largest)
-        for earlier in range(k):
-            shared = _dot(q, basis[1, earlier])
-            for n in range(len(r)):
-                direction[n] -= shared * basis[0, earlier, n]
-                q[n] -= shared * basis[1, earlier, n]
-        scale = 1 / math.sqrt(_dot(q, q) + 1e-300)
-        length, largest = scale * _dot(q, r), 0.0
-        for n in range(len(r)):
-            direction[n], q[n] = scale * direction[n], scale * q[n]
-            solution[n] += length * direction[n]
-            r[n] -= length * q[n]
-            largest = max(largest, abs(r[n]))
-        if not largest > enough:
-            break
-    for n in range(len(r)):  # What is left is itself the best guess at the error.
-        solution[n] += r[n]
+    """Replace y by P^-1 (y + (J - P) x), for the Jacobian J and its preconditioner P.
 
-
-@compiled(fastmath={"contract", "reassoc"}, inner=True)
-def _dot(a: FloatArray, b: FloatArray) -> float:
-    result = 0.0
-    for n in range(len(a)):
-        result += a[n] * b[n]
-    return result
+    J - P acts on how far the later stages differ from each. ``others`` is scratch.
+    """
+    nodes, size, k = others.shape[-1], factors.shape[-1], 0
+    for i in range(len(factors)):
+        for j in range(len(factors)):
+            for field in range(others.shape[1]):
+                own, other = size * i + nodes * field, size * j + nodes * field
+                for n in range(0, nodes - 1, DEGREE):
+                    gap = along(x, (other + n,)) - along(x, (own + n,))
+                    store(others, (j, field, n), gap if j >= i else 0 - along(y, (other + n,)))
+            for field in range(others.shape[1]):
+                own, overlap = size * i + nodes * field, others[j, F, 0]
+                y[own] += overlap * by_overlap[i, j, field, 0]
+                for n in range(1, nodes, DEGREE):
+                    term = _unshared(own_node, (i, j, n)) * _unshared(others, (j, field, n))
+                    add_to(y, (own + n,), term + overlap * _unshared(by_overlap, (i, j, field, n)))
+        while k < len(cells) and cells[k].stage == i:
+            cell, target = cells[k], size * i + cells[k].target
+            c = f = along(values, (cell.row, 0)) * 0
+            if cell.after:
+                for j in range(STAGES):
+                    row = along(values, (cell.row + j, 0))
+                    c = c + row * along(others, (j, C, cell.node))
+                    f = f + row * along(others, (j, F, cell.node))
+                y[target + nodes] -= total(f)
+            else:
+                for j in range(STAGES):
+                    c = c + along(others, (j, C, cell.node)) * values[cell.row + SHARES, j]
+                    f = f + along(others, (j, F, cell.node)) * values[cell.row + SHARES, j]
+                c = c * along(values, (cell.row + C, 0)) + f * along(values, (cell.row + F, 0))
+            y[target] -= total(c)
+            k += 1
+        # LAPACK factored the transpose, so its U comes first, and its swaps last.
+        first, stage, count = uintp(size * i), uintp(i), uintp(size)
+        for n in range(count):
+            known = 0.0
+            for column in range(n):
+                known += factors[stage, n, column] * y[first + column]
+            y[first + n] = (y[first + n] - known) / factors[stage, n, n]
+        for back in range(count):
+            high, known = count - back - uintp(1), 0.0
+            for column in range(high + uintp(1), count):
+                known += factors[stage, high, column] * y[first + column]
+            y[first + high] -= known
+        for back in range(size):
+            a, b = size * i + size - 1 - back, size * i + pivots[i, size - 1 - back]
+            y[a], y[b] = y[b], y[a]

@@ -12,9 +12,9 @@ equilibrium gives sigma a point mass at s = 0. Each is held as one more panel, o
 import numpy as np
 
 from spikescape_core.arrays import FloatArray
-from spikescape_core.compiling import compiled
 from theory.dynamics.adaptive.basis import DEGREE, KERNEL, KERNEL_WEIGHTS, SLICE
 from theory.dynamics.adaptive.clock import Clock
+from theory.dynamics.adaptive.lanes import looping
 from theory.dynamics.adaptive.mesh import Mesh
 
 # From the values at a panel's nodes to values, and to x-derivatives, at its kernel nodes.
@@ -84,7 +84,7 @@ def kernel_values(
     return kernels, energies
 
 
-@compiled()
+@looping
 def _add_terms(
     degrees: np.ndarray,
     variances: FloatArray,
@@ -98,12 +98,14 @@ def _add_terms(
     for d in range(len(degrees)):
         p = degrees[d]
         for i in range(fields.shape[1]):
-            now, row = present[d, i], min(i, protocol.shape[2] - 1)
+            now, row = present[d, i], i % protocol.shape[2]
             for k in range(fields.shape[2]):
                 c, c_slope, f_slope = fields[0, i, k], fields[1, i, k], fields[2, i, k]
                 weight, rise = protocol[WEIGHT, d, row, k], protocol[RISE, d, row, k]
                 origin = protocol[ORIGIN, d, row, k]
-                base = p * variances[d] * (c ** (p - 3) if p > 3 else 1.0)
+                base = p * variances[d]
+                for _ in range(p - 3):
+                    base *= c
                 square = base * c if p > 2 else base
                 first, second, third = square * c, (p - 1) * square, (p - 1) * (p - 2) * base
                 kernels[SIGMA, i, k] += now * (weight * second * f_slope + origin * first)

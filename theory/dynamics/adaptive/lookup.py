@@ -1,22 +1,33 @@
-"""Finding a pair of times in the steps, and interpolating there. All of it is compiled."""
+"""Finding a pair of times in the steps, and interpolating there. All of it is compiled.
 
-import math
+The geometry takes times as floats or as lanes.
+"""
+
 from typing import Any
 
 import numpy as np
 
 from spikescape_core.arrays import FloatArray
-from spikescape_core.compiling import compiled
-from theory.dynamics.adaptive.basis import DEGREE, KERNEL, SLICE, STAGES, TIME
-from theory.dynamics.adaptive.lanes import lane, loader, total
-from theory.dynamics.adaptive.mesh import MIDDLE
+from theory.dynamics.adaptive.basis import DEGREE, SLICE, STAGES, TIME
+from theory.dynamics.adaptive.lane_functions import log_ratio
+from theory.dynamics.adaptive.lanes import (
+    at_least,
+    at_most,
+    if_at_most,
+    inlined,
+    lane,
+    loader,
+    looping,
+    total,
+)
+from theory.dynamics.adaptive.mesh import MIDDLE, coordinate_slope
 
 # Where a pair of times is held: x and z in [-1, 1] along the panel and the step, and |dx/dt'|.
 PLACE = np.dtype([("step", "i4"), ("panel", "i4"), ("x", "f8"), ("z", "f8"), ("slope", "f8")])
 
 along, across = loader(DEGREE + 1), loader(STAGES + 1)
-inlined = compiled(error_model="numpy", forceinline=True, inner=True)
-_TIME, _SLICE, _KERNEL = (np.array([b.nodes, b.scales]) for b in (TIME, SLICE, KERNEL))
+_TIME, _SLICE = (np.array([basis.nodes, basis.scales]) for basis in (TIME, SLICE))
+_coordinate_slope = inlined(coordinate_slope)
 _OFF_NODE = 1e-100  # It spares a division by zero on a node, and then cancels.
 
 
@@ -35,13 +46,6 @@ def slice_polynomials(x: float) -> Any:
 
 
 @inlined
-def kernel_polynomials(x: float) -> Any:
-    """Return those of ``KERNEL``."""
-    terms = along(_KERNEL, (1, 0)) / (x - along(_KERNEL, (0, 0)) + _OFF_NODE)
-    return terms * (1 / total(terms))
-
-
-@inlined
 def panel_at(fields: FloatArray, first: int, z: float) -> tuple[Any, Any]:
     """Return C and F as lanes, on the panel whose nodes begin at ``first``."""
     weights = time_polynomials(z)
@@ -54,67 +58,69 @@ def panel_at(fields: FloatArray, first: int, z: float) -> tuple[Any, Any]:
 
 
 @inlined
-def find_step(steps: np.ndarray, k: int, epoch: int, since: float) -> tuple[int, float, float]:
-    """Walk from step ``k`` to that of a time. Return it, z, and its middle zone's later stretch."""
+def find_step(steps: np.ndarray, k: int, epoch: int, since: float) -> int:
+    """Walk from step ``k`` to that of a time."""
     while k + 1 < len(steps) and _passes(epoch, since, steps[k + 1]):
         k += 1
     while k > 0 and not _passes(epoch, since, steps[k]):
         k -= 1
-    step = steps[k]
-    z = 2 * _log1p((since - step.start) / step.shift) / step.span - 1
+    return k
+
+
+@inlined
+def on_step(step: Any, since: Any) -> tuple[Any, Any]:
+    """Return z at a time of the step, and how much the middle zone stretches from then on."""
+    z = log_ratio(at_least(since - step.start, 0) * (1 / step.shift), since * 0)
     zones = step.near + step.far
-    return k, z, (step.end - zones) / max(since - zones, 1e-200)
+    return z * (2 / step.span) - 1, (step.end - zones) / at_least(since - zones, 1e-200)
 
 
 @inlined
-def coordinate(since: float, until: float) -> float:
-    """Return u = log((1 + until) / (1 + since))."""
-    return math.copysign(_log1p(abs(until - since) / (1 + min(since, until))), until - since)
-
-
-@inlined
-def find_panel(
-    step: Any, stretch: float, panels: np.ndarray, p: int, epoch: int, since: float, until: float
-) -> tuple[int, float, float]:
-    """Carry t' to the step's last slice and walk from panel ``p`` to its own.
-
-    Return that panel, x and |dx/dt'|.
-    """
+def carried(step: Any, stretch: Any, epoch: int, since: Any, until: Any) -> tuple[Any, Any]:
+    """Return u where the path of t' meets the step's last slice, and |du/dt'| there."""
     if epoch == step.epoch:
-        if until <= step.near:
-            since = step.end - until
-        elif since <= step.far:
-            until = step.end - since
-        else:
-            since = step.far + (since - step.far) * stretch
-            until = step.near + (until - step.near) * stretch
-    u = coordinate(since, until)
-    p = min(max(p, step.first_panel), step.last_panel)
+        near, far = step.near, step.far
+        later_since = if_at_most(since, far, since, far + (since - far) * stretch)
+        later_until = if_at_most(since, far, step.end - since, near + (until - near) * stretch)
+        since = if_at_most(until, near, step.end - until, later_since)
+        until = if_at_most(until, near, until, later_until)
+    return log_ratio(until, since), _coordinate_slope(since, until)
+
+
+@inlined
+def find_panel(step: Any, panels: np.ndarray, p: int, epoch: int, u: float) -> int:
+    """Walk from panel ``p`` to the step's panel that holds u."""
+    p = step.first_panel if p < step.first_panel else step.last_panel if p > step.last_panel else p
     while p < step.last_panel and _reaches(epoch, u, panels[p + 1], panels[p]):
         p += 1
     while p > step.first_panel and not _reaches(epoch, u, panels[p], panels[p - 1]):
         p -= 1
-    panel = panels[p]
+    return p
+
+
+@inlined
+def on_panel(panel: Any, stretch: Any, u: Any, du_dt: Any) -> tuple[Any, Any]:
+    """Return x and |dx/dt'|, from the results of :func:`carried`."""
     scale = 2 / (panel.high - panel.low)
-    slope = scale * (2 + since + until) / ((1 + since) * (1 + until))
-    x = min(max((u - panel.low) * scale - 1, -1.0), 1.0)
-    return p, x, slope * stretch if panel.zone == MIDDLE else slope
+    x = at_most(at_least((u - panel.low) * scale - 1, -1), 1)
+    return x, scale * (du_dt * stretch if panel.zone == MIDDLE else du_dt)
 
 
-@compiled(error_model="numpy")
+@looping
 def locate(steps: np.ndarray, panels: np.ndarray, points: np.ndarray, places: np.ndarray) -> None:
     """Write each ``PAIR``'s ``PLACE``. Neighbours mostly follow each other, so searches walk."""
     k, p = len(steps) - 1, len(panels) - 1
     for q in range(len(points)):
-        point, place = points[q], places[q]
-        k, place.z, stretch = find_step(steps, k, np.int64(point.late_epoch), point.late)
-        p, place.x, place.slope = find_panel(
-            steps[k], stretch, panels, p, np.int64(point.epoch), point.since, point.until
-        )
+        point, place, epoch = points[q], places[q], np.int64(points[q].epoch)
+        k = find_step(steps, k, np.int64(point.late_epoch), point.late)
+        place.z, stretch = on_step(steps[k], point.late)
+        u, du_dt = carried(steps[k], stretch, epoch, point.since, point.until)
+        p = find_panel(steps[k], panels, p, epoch, u)
+        place.x, place.slope = on_panel(panels[p], stretch, u, du_dt)
         place.step, place.panel = k, p
 
 
-@compiled(error_model="numpy")
+@looping
 def interpolate(
     fields: FloatArray, places: np.ndarray, derivative: FloatArray, out: FloatArray
 ) -> None:
@@ -129,12 +135,6 @@ def interpolate(
             for j in range(1, DEGREE + 1):
                 slopes = slopes + along(derivative, (j, 0)) * lane(weights, j)
             out[2, q] = total((f - lane(f, 0)) * slopes) * place.slope
-
-
-@inlined
-def _log1p(x: float) -> float:
-    """The plain logarithm is several times faster, and as good unless x is small."""
-    return math.log(1 + x) if x > 0.03 else math.log1p(x)
 
 
 @inlined

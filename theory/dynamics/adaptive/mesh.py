@@ -14,14 +14,15 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import accumulate, count, pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spikescape_core.arrays import BoolArray, FloatArray, IntArray
-from spikescape_core.compiling import compiled
 from theory.dynamics.adaptive.basis import DEGREE, SLICE, TIME
+from theory.dynamics.adaptive.lanes import at_least, looping
 
 NEAR, MIDDLE, FAR = range(3)
 PANEL = np.dtype([("epoch", "i8"), ("zone", "i8"), ("low", "f8"), ("high", "f8"), ("length", "f8")])
@@ -31,7 +32,8 @@ PAIR = np.dtype(
 )
 # Limits in u: for each zone, and on the diagonal, where the derivative R is largest.
 _WIDEST, _WIDEST_FIRST = np.array([5.0, 5.0, 9.0]), 2.5
-_TARGET_LOAD = 0.92
+# A zone is cut afresh, to the target load, if that spares a panel or if one has a high load.
+_TARGET_LOAD, _HIGH_LOAD, _BALANCINGS = 0.9, 0.95, 2
 
 
 def pairs(**fields: ArrayLike) -> np.ndarray:
@@ -45,6 +47,16 @@ def pairs(**fields: ArrayLike) -> np.ndarray:
 def joined(*tables: np.ndarray) -> np.ndarray:
     """Join tables as bytes, which spares numpy a slow comparison of their fields."""
     return np.concatenate([table.view(np.uint8) for table in tables]).view(tables[0].dtype)
+
+
+def coordinate(since: ArrayLike, until: ArrayLike) -> Any:
+    """Return u."""
+    return np.log1p(until) - np.log1p(since)
+
+
+def coordinate_slope(since: Any, until: Any) -> Any:
+    """Return |du/dt'|."""
+    return (2 + since + until) / ((1 + since) * (1 + until))
 
 
 def times_at(
@@ -75,8 +87,7 @@ class Mesh:
     ) -> "Mesh":
         """Return one panel for each zone, and one for each earlier epoch that is not frozen."""
         far, top = start - 2 * near, math.log1p(end)
-        low = math.log1p(near) - math.log1p(end - near)
-        high = math.log1p(end - far) - math.log1p(far)
+        low, high = coordinate([end - near, far], [near, end - far])
         rows = [(epoch, MIDDLE, low, high, end)]
         if near:
             rows = [(epoch, NEAR, -top, low, end), *rows, (epoch, FAR, high, top, end)]
@@ -165,62 +176,75 @@ class Mesh:
         zone = self.panels["zone"][:, None]
         stretched_speed = (since - self.far) / (self.times[1:, None, None] - self.far - self.near)
         speed = np.where(zone == MIDDLE, stretched_speed, zone == NEAR)
-        rate = speed * ((1 / (1 + since) + 1 / (1 + until)) * 2 / self.widths[:, None])
+        rate = speed * (coordinate_slope(since, until) * 2 / self.widths[:, None])
         return rate.reshape(len(rate), -1)
 
     def split(self, chosen: BoolArray) -> "Mesh":
         """Return the mesh with the chosen panels cut in two."""
-        panels = np.repeat(self.panels, 1 + chosen)
-        second = np.cumsum(1 + chosen)[chosen] - 1
-        cuts = [_round_cut(*panel) for panel in self.panels[["low", "high", "length"]][chosen]]
+        return self._cut(np.flatnonzero(chosen), (self.panels["low"] + self.widths / 2)[chosen])
+
+    def cut_like(self, earlier: np.ndarray) -> "Mesh":
+        """Return the mesh cut where the panels of the step before meet within a zone.
+
+        An edge of the near zone keeps its lag, and one of the far zone its t'.
+        """
+        inner = earlier[1:][(np.diff(_kinds(earlier)) == 0) & (earlier["zone"][1:] != MIDDLE)]
+        since, until = times_at(inner["low"], inner["high"], inner["length"], SLICE.nodes[:1])
+        later = np.where(inner["epoch"] == self.epoch, self.end - self.start, 0)
+        near = inner["zone"] == NEAR
+        u = coordinate(since + later * near, until + later * ~near)
+        clearance = np.minimum(u[:, None] - self.panels["low"], self.panels["high"] - u[:, None])
+        inside = clearance > (inner["high"] - inner["low"])[:, None] / 10  # No slivers.
+        edge, panel = np.nonzero(inside & (_kinds(inner)[:, None] == _kinds(self.panels)))
+        return self._cut(panel, u[edge])
+
+    def fitted(self, demand: Callable[["Mesh"], FloatArray], most_panels: int) -> "Mesh":
+        """Return a mesh with few panels, none of which has a ``demand`` above 1.
+
+        A panel's demand is its width over the width that would do. The panels are spread out to
+        equal demand, and any that are then too wide are halved.
+        """
+        mesh, loads = self, self._loads(demand)
+        for balancing in count():
+            if len(mesh.panels) > most_panels:
+                break
+            if balancing < _BALANCINGS and (balanced := mesh._balanced(loads)) is not mesh:
+                mesh = balanced
+            elif loads.max() > 1:
+                mesh = mesh.split(loads > 1)
+            else:
+                break
+            loads = mesh._loads(demand)
+        return mesh
+
+    def _loads(self, demand: Callable[["Mesh"], FloatArray]) -> FloatArray:
+        loads = np.maximum(demand(self), self.widths / _WIDEST[self.panels["zone"]])
+        loads[0] = max(loads[0], self.widths[0] / _WIDEST_FIRST)
+        return loads
+
+    def _cut(self, owners: IntArray, cuts: FloatArray) -> "Mesh":
+        """Return the mesh with further edges, given in order with the panels that hold them."""
+        panels = np.repeat(self.panels, 1 + np.bincount(owners, minlength=len(self.panels)))
+        second = owners + np.arange(len(cuts)) + 1
         panels["high"][second - 1] = panels["low"][second] = cuts
         return replace(self, panels=panels)
 
-    def fitted(
-        self, demand: Callable[["Mesh"], FloatArray], most_panels: int, *, steady: bool = False
-    ) -> "Mesh":
-        """Return a mesh with few panels, none of which has a ``demand`` above 1.
-
-        A panel's demand is its width over the width that would do. Halving overshoots, so the
-        panels that it gives are then spread out to equal demand, unless ``steady`` asks for edges
-        that recur from step to step.
-        """
-        halved, loads = self._halved(demand, most_panels)
-        if steady or len(halved.panels) > most_panels:
-            return halved
-        balanced = halved._balanced(loads)
-        if len(balanced.panels) < len(halved.panels):
-            balanced, _ = balanced._halved(demand, most_panels)
-        return min(halved, balanced, key=lambda mesh: len(mesh.panels))
-
-    def _halved(
-        self, demand: Callable[["Mesh"], FloatArray], most_panels: int
-    ) -> tuple["Mesh", FloatArray]:
-        mesh = self
-        while True:
-            loads = np.maximum(demand(mesh), mesh.widths / _WIDEST[mesh.panels["zone"]])
-            loads[0] = max(loads[0], mesh.widths[0] / _WIDEST_FIRST)
-            if not loads.max() > 1 or len(mesh.panels) > most_panels:
-                return mesh, loads
-            mesh = mesh.split(loads > 1)
-
     def _balanced(self, loads: FloatArray) -> "Mesh":
-        """Return the mesh in which each zone's total load is shared equally."""
-        kinds = 3 * self.panels["epoch"] + self.panels["zone"]
-        ends = [0, *(np.flatnonzero(kinds[1:] != kinds[:-1]) + 1).tolist(), len(kinds)]
-        zones = []
+        """Return the mesh in which each zone's total load is shared equally, where that helps."""
+        ends = [0, *(np.flatnonzero(np.diff(_kinds(self.panels))) + 1).tolist(), len(loads)]
+        zones, changed = [], False
         for start, end in pairwise(ends):
-            old, load = self.panels[start:end], loads[start:end]
-            if load.sum() > _TARGET_LOAD * (len(old) - 1):
+            old, total = self.panels[start:end], [0.0, *accumulate(loads[start:end].tolist())]
+            needed = math.ceil(total[-1] / _TARGET_LOAD)
+            if needed >= len(old) and loads[start:end].max() <= _HIGH_LOAD:
                 zones.append(old)
                 continue
-            total = np.append(0, np.cumsum(load))
-            new = old[: math.ceil(total[-1] / _TARGET_LOAD)].copy()
-            shares = np.linspace(0, total[-1], len(new) + 1)
+            new, changed = old[:1].repeat(needed), True
+            shares = np.arange(needed + 1) / needed * total[-1]
             edges = np.interp(shares, total, np.append(old["low"], old["high"][-1]))
             new["low"], new["high"] = edges[:-1], edges[1:]
             zones.append(new)
-        return replace(self, panels=joined(*zones))
+        return replace(self, panels=joined(*zones)) if changed else self
 
     @cached_property
     def _at_end(self) -> tuple[FloatArray, FloatArray]:
@@ -236,7 +260,7 @@ def _unshared(size: int) -> IntArray:
     return np.append(0, before + before // DEGREE + 1)
 
 
-@compiled(error_model="numpy")
+@looping
 def _move(
     panels: np.ndarray,
     since: FloatArray,
@@ -260,14 +284,9 @@ def _move(
                 elif panels[p].epoch == epoch:
                     u = t - s
                 pair.late_epoch, pair.late, pair.epoch = epoch, t, panels[p].epoch
-                pair.since, pair.until = max(s, 0.0), max(u, 0.0)
+                pair.since, pair.until = at_least(s, 0), at_least(u, 0)
 
 
-def _round_cut(low: float, high: float, length: float) -> float:
-    """Return a cut in the middle half of a panel, at a round distance in u from its epoch's end."""
-    centre, top = (low + high) / 2, math.log1p(length)
-    distance, quarter = top - abs(centre), (high - low) / 4
-    unit = 2.0 ** math.floor(math.log2(4 * quarter))
-    if abs(round(distance / unit) * unit - distance) > quarter:
-        unit /= 2
-    return math.copysign(1, centre) * (top - round(distance / unit) * unit)
+def _kinds(panels: np.ndarray) -> IntArray:
+    """Return a number for each panel's epoch and zone."""
+    return 3 * panels["epoch"] + panels["zone"]

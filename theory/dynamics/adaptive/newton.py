@@ -9,7 +9,9 @@ from theory.dynamics.adaptive.equations import Equations
 from theory.dynamics.adaptive.history import MU, OVERLAP, C, F, History
 from theory.dynamics.adaptive.mesh import Mesh
 
-_PAST = Basis(lobatto(5))
+_PAST = Basis(lobatto(6))
+# Ageing curves level off, so a guess in exp(-z / 4) is some three times closer than one in z.
+_LEVELLING = 0.25
 _SLOW_CONTRACTION = 0.3
 _MOST_JACOBIANS, _MOST_ITERATIONS, _MOST_ALTERNATIONS = 3, 15, 40
 
@@ -24,10 +26,11 @@ def predict(past: History, trial: History, mesh: Mesh, m0: float) -> None:
         series[OVERLAP] = past.final_overlaps[-1] if len(past) else m0
         if rows.size:
             rows[:] = past.last_frozen_slice()[:, None]
-    else:  # Follow each node's path back, and extrapolate in the step's own log time.
-        reach = math.log1p(-min(mesh.near, mesh.end - mesh.start) / mesh.shift)
-        elapsed = mesh.shift * np.expm1(reach * (_PAST.nodes + 1) / 2)
-        ahead = _PAST.at(mesh.span * (TIME.nodes + 1) / reach - 1)
+    else:  # Follow each node's path back, and extrapolate.
+        back = math.log1p(-min(mesh.near, mesh.end - mesh.start) / mesh.shift)
+        reach = math.expm1(-_LEVELLING * back)
+        elapsed = mesh.shift * np.expm1(-np.log1p(reach * (_PAST.nodes + 1) / 2) / _LEVELLING)
+        ahead = _PAST.at(2 * np.expm1(-_LEVELLING * mesh.span * (TIME.nodes + 1) / 2) / reach - 1)
         fields[:] = ahead @ past.fields_at(mesh.nodes_at(mesh.start + elapsed))
         place = past.locate_times(np.array(mesh.epoch), mesh.start + elapsed)
         earlier = past.series_at(place)
@@ -38,8 +41,8 @@ def predict(past: History, trial: History, mesh: Mesh, m0: float) -> None:
     fields[C, :, 0], fields[F, :, 0] = 1, 0
 
 
-def solve(equations: Equations, response_scale: float, tol: float) -> bool:
-    """Iterate until the corrections are well below ``tol``, and return whether that happened.
+def solve(equations: Equations, response_scale: float, tol: float, leftover: float) -> bool:
+    """Return whether the iteration got the error below ``leftover``, or stalled near ``tol``.
 
     The Jacobian is factored once, and again only if the iteration slows down.
     """
@@ -53,14 +56,14 @@ def solve(equations: Equations, response_scale: float, tol: float) -> bool:
             if (jacobians := jacobians + 1) > _MOST_JACOBIANS:
                 return False
             jacobian = equations.linearise()
-        correction = jacobian.solve(equations.residual(), 0.003 * tol)
+        correction = jacobian.solve(equations.residual(), 0.3 * leftover)
         size = float(np.abs(correction * weight).max())
         if not size < 2:
             return False
         equations.subtract(correction)
         slow = size > _SLOW_CONTRACTION * previous
         remaining = size * (size / previous if previous < math.inf else 0.1)
-        if remaining < 0.01 * tol or (slow and size < 3 * tol):
+        if remaining < leftover or (slow and size < 3 * tol):
             return True
         jacobian, previous = None if slow else jacobian, size
     return False

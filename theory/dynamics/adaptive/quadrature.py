@@ -1,219 +1,277 @@
-"""Where the memory integrals over s are sampled, for one target (t, t') of the last step.
+"""Where the memory integrals over s are sampled, for the targets (t, t') of the last step.
 
 Each integrand is a kernel K(t, s) times a factor, which is C or F at the times s and t'. The range
 is cut at t' and where epochs meet. On each such span the integrand varies on all scales towards
 both ends, so it is integrated in u = log((1 + until) / (1 + since)), measured within the span.
-Gauss rules cover pieces that end at the kernel's panel edges, at the start of the step, and at the
-lags where the factor has panel edges.
+Gauss rules cover pieces that end at the kernel's panel edges and at the start of the step. Their
+points are handled in batches of ``POINTS``, as lanes.
 
 The far zone stands still, which spares most samples. If t' lies in the last step, the factor on a
-far panel is that panel's polynomial, and one ``whole`` sample stands for its exact integral. A
+far panel is that panel's polynomial, and one ``WHOLE`` batch stands for its exact integral. A
 target that rests in the far zone has the same moments there at every stage, and within the last
 step its factor is a polynomial in time alone. ``integrals`` supplies those parts.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spikescape_core.arrays import FloatArray
-from spikescape_core.compiling import compiled
 from theory.dynamics.adaptive.basis import DEGREE
-from theory.dynamics.adaptive.lookup import coordinate, find_panel, find_step, inlined
-from theory.dynamics.adaptive.mesh import FAR, NEAR, Mesh
-
-_MOST_POINTS, _FEWEST_POINTS = 10, 4.5  # On the widest piece, and on one of no width.
-_WHOLE_PANEL = 0.75  # A piece that covers a panel of the kernel counts as this share of the widest.
-# The factor's structure at t' counts for little below this share of the kernel's time scale there.
-_FINE_LAG = 1e-4
-_GAUSS = np.zeros((_MOST_POINTS + 1, 2, _MOST_POINTS))
-for _count in range(1, _MOST_POINTS + 1):
-    _GAUSS[_count, :, :_count] = np.polynomial.legendre.leggauss(_count)
-OVERLAP_REFINEMENT = 3  # m(s) may vary exponentially, so its pieces are narrower.
-# What is sampled: a function of s alone like m(s), or the fields for a target of either kind.
-SINGLE_TIMES, MOVING, RESTING = np.arange(3)
-
-# ``after`` says that s > t'. The weight is for a kernel held as a density in its panel's x. Kernel
-# panels count from the step's first, and are followed by one for each epoch, which holds a point
-# mass at the epoch's start. ``step``, ``panel``, ``x`` and ``z`` place the factor.
-SAMPLE = np.dtype(
-    [
-        *((name, "i4") for name in ("stage", "target", "kernel_panel", "step", "panel")),
-        *((name, "i2") for name in ("after", "whole")),
-        *((name, "f8") for name in ("weight", "kernel_x", "x", "z")),
-    ]
+from theory.dynamics.adaptive.history import History
+from theory.dynamics.adaptive.lane_functions import exp, log_ratio
+from theory.dynamics.adaptive.lanes import (
+    at_least,
+    at_most,
+    if_at_most,
+    inlined,
+    lane,
+    loader,
+    looping,
+    next_positive,
+    store,
 )
+from theory.dynamics.adaptive.lookup import carried, find_panel, find_step, on_panel, on_step
+from theory.dynamics.adaptive.mesh import Mesh
+
+POINTS = 8
+points = loader(POINTS)
+_LANES = np.arange(float(POINTS))
+# The nodes and weights of a rule of one batch, and of the two batches of a longer one.
+_GAUSS = np.hstack([np.polynomial.legendre.leggauss(n * POINTS) for n in (1, 2)]).copy()
+_LONGER = 3  # How much wider a piece the longer rule serves.
+_OVERLAP_REFINEMENT = 2.5  # m(s) may vary exponentially, so its pieces are narrower.
+_ROOM = 8  # Over the width, a generous guess at the batches of one target on one panel.
+
+# ``side`` is that of t' on which s lies. Kernel panels count from the step's first. Then comes
+# one for each epoch, which holds a point mass at the epoch's start. ``step`` and ``panel`` hold
+# the factor. If a rule's factors lie on several panels, each takes a batch with some weights of 0.
+BATCH = np.dtype([(n, "i4") for n in ("stage", "target", "kernel_panel", "step", "panel", "side")])
+BEFORE, AFTER, WHOLE = np.arange(3)
+# The weight is for a kernel held as a density in its panel's x. ``X`` and ``Z`` place the factor.
+# For a function of s alone, the time since its step began takes the place of ``X``.
+WEIGHT, KERNEL_X, X, Z = range(4)
+
+
+class Samples(NamedTuple):
+    """Each ``BATCH``, and its values over (batch, kind, point)."""
+
+    batches: np.ndarray
+    values: FloatArray
 
 
 class Rule(NamedTuple):
     """What the samples of one step depend on.
 
     ``cuts`` holds at each stage the ``PAIR`` of the panels' edges, and then of the step's start.
-    ``lengths`` are those of the earlier epochs, from ``first_epoch`` on. ``width`` is that of the
-    widest piece, and ``room`` bounds the samples of one target.
+    The far zone begins at the cut ``first_far``. ``lengths`` are those of the earlier epochs, from
+    ``first_epoch`` on. ``width`` is that of the widest piece that takes one batch.
     """
 
     cuts: np.ndarray
-    lags: FloatArray
+    first_far: int
     first_epoch: int
     lengths: FloatArray
     width: float
-    room: int
 
     @classmethod
     def on(cls, mesh: Mesh, width: float) -> "Rule":
         """Return the rule for the stages of a mesh."""
         cuts = mesh.nodes[1:].take([*range(0, mesh.size, DEGREE), 0], axis=1)
         cuts["since"][:, -1], cuts["until"][:, -1] = mesh.start, mesh.times[1:] - mesh.start
-        lags = cuts["until"][0, 1:-1][mesh.panels["zone"] == NEAR]
         lengths = np.empty(mesh.epoch - mesh.first_epoch + 1)
         lengths[mesh.panels["epoch"] - mesh.first_epoch] = mesh.panels["length"]
-        range_in_u = 2 * (np.log1p(lengths).sum() + math.log1p(mesh.end))
-        pieces = cuts.shape[1] + 2 * len(lags) + 3 * len(lengths) + 2
-        room = _MOST_POINTS * (pieces + math.ceil(OVERLAP_REFINEMENT * range_in_u / width))
-        return cls(cuts, lags, mesh.first_epoch, lengths[:-1], width, room)
+        return cls(cuts, mesh.first_resting // DEGREE, mesh.first_epoch, lengths[:-1], width)
+
+    def of_fields(self, history: History, targets: np.ndarray, first_resting: int) -> Samples:
+        """Return the samples for each ``PAIR`` over (stage, target).
+
+        From the target ``first_resting`` on, they lack the parts that a resting one is spared.
+        """
+        return self._samples(history, targets, first_resting, single_times=False)
+
+    def of_single_times(self, history: History, diagonal: np.ndarray) -> Samples:
+        """Return the samples of a function of s alone, for each stage's ``diagonal`` target."""
+        finer = self._replace(width=self.width / _OVERLAP_REFINEMENT)
+        return finer._samples(history, diagonal[:, None].copy(), 1, single_times=True)
+
+    def _samples(
+        self, history: History, targets: np.ndarray, first_resting: int, *, single_times: bool
+    ) -> Samples:
+        breaks = np.empty(self.cuts.shape[1] + 2)
+        given = self, history.steps, history.panels, targets, first_resting, single_times, breaks
+        room, count = 0, math.ceil(_ROOM / self.width * (targets.size + 50) * self.cuts.shape[1])
+        while count >= room:
+            room = count + 1
+            out = Samples(np.empty(room, BATCH), np.empty((room, 4, POINTS)))
+            count = _sample(*given, out)
+        return Samples(out.batches[:count], out.values[:count])
 
 
-@compiled(error_model="numpy", inner=True)
-def sample(
+class _Span(NamedTuple):
+    """What lies of an epoch on one ``side`` of t', between the epoch's ``head`` and ``tail``."""
+
+    epoch: int
+    side: np.integer
+    head: float
+    length: float
+    tail: float
+
+
+@looping
+def _sample(
     rule: Rule,
     steps: np.ndarray,
     panels: np.ndarray,
-    stage: int,
-    node: np.record,
-    kind: int,
+    targets: np.ndarray,
+    first_resting: int,
+    single_times: bool,
     breaks: FloatArray,
-    samples: np.ndarray,
-    count: int,
-) -> int:
-    """Write the samples of the target ``node`` from index ``count`` on, and return the new count.
+    out: Samples,
+) -> Any:
+    """Write as many batches as there is room for, and count them all. ``breaks`` is scratch."""
+    last, count, zero = steps[-1], np.int64(0), points(_LANES, (0,)) * 0
+    for index in range(targets.size):
+        stage, target = divmod(index, targets.shape[1])
+        node, resting = targets[stage, target], target >= first_resting
+        own_step = k = find_step(steps, len(steps) - 1, np.int64(node.epoch), node.since)
+        own_z, own_stretch = on_step(steps[own_step], zero + node.since)
+        _, stretch = on_step(last, zero + node.late)
+        p = kernel_p = last.last_panel
+        whole_panels = own_step == len(steps) - 1 and not (resting or single_times)
+        skips_far = whole_panels or (resting and stage > 0)
 
-    ``breaks`` is scratch.
-    """
-    last, own_epoch = steps[-1], np.int64(node.epoch)
-    _, _, kernel_stretch = find_step(steps, len(steps) - 1, last.epoch, node.late)
-    own_step, own_z, own_stretch = find_step(steps, len(steps) - 1, own_epoch, node.since)
-    single_times, resting = kind == SINGLE_TIMES, kind == RESTING
-    whole_panels = kind == MOVING and own_step == len(steps) - 1
-    skips_far = whole_panels or (resting and stage > 0)
-    width = rule.width / OVERLAP_REFINEMENT if single_times else rule.width
-    k, p, kernel_p, x = own_step, last.last_panel, last.last_panel, 0.0
-    kernel_p, _, slope = find_panel(
-        last, kernel_stretch, panels, kernel_p, own_epoch, node.since, node.until
-    )
-    kernel_scale = min(node.until, 1 / slope)
-
-    for panel in range(last.first_panel, last.last_panel + 1):
-        if whole_panels and panels[panel].zone == FAR:
-            out = samples[count]
-            out.kernel_panel, out.after, out.whole = panel - last.first_panel, False, True
-            out.step, out.panel, out.z = own_step, panel, own_z
-            count += 1
-    for span in range(rule.first_epoch, last.epoch + 2):  # The target's epoch makes two spans.
-        after = span > own_epoch
-        epoch = span - after
-        own = epoch == own_epoch
-        # What the epoch has before the span, and after it.
-        head = node.since if own and after else 0.0
-        tail = node.until if own and not after else 0.0
-        if own:
-            length = node.until if after else node.since
-        else:
-            length = node.late if epoch == last.epoch else rule.lengths[epoch - rule.first_epoch]
-        if not (after or single_times):  # The point mass at the epoch's start.
-            mass = samples[count]
-            p, mass.x, _ = find_panel(steps[own_step], own_stretch, panels, p, epoch, 0.0, length)
-            mass.kernel_panel = last.last_panel - last.first_panel + 1 + epoch - rule.first_epoch
-            mass.after, mass.whole, mass.weight, mass.kernel_x = False, False, 1.0, 0.0
-            mass.step, mass.panel, mass.z = own_step, p, own_z
-            count += 1
-        if length <= 0 or (skips_far and (epoch < last.epoch or (resting and not after))):
-            continue
-        shortest_lag = _FINE_LAG * kernel_scale if own else length
-        found = _breaks(rule, stage, epoch, head, tail, length, shortest_lag, after, breaks)
-        for j in range(found - 1):
-            pieces = math.ceil((breaks[j + 1] - breaks[j]) / width)
-            half = (breaks[j + 1] - breaks[j]) / (2 * pieces)
-            for piece in range(pieces):
-                centre = breaks[j] + half * (2 * piece + 1)
-                since, until, ds_du = _split(length, centre)
-                kernel_p, _, slope = find_panel(
-                    last, kernel_stretch, panels, kernel_p, epoch, head + since, tail + until
-                )
-                if skips_far and panels[kernel_p].zone == FAR:
+        for far in range(rule.first_far, rule.cuts.shape[1] - 2 if whole_panels else 0):
+            batch = stage, target, far, own_step, last.first_panel + far, WHOLE
+            count = _write(out, count, batch, (zero, zero, zero, own_z))
+        for number in range(rule.first_epoch, last.epoch + 2):
+            span = _span(rule, node, number)
+            if span.side == BEFORE and not single_times:  # The point mass at the epoch's start.
+                p = find_panel(steps[own_step], panels, p, span.epoch, math.inf)
+                mass = rule.cuts.shape[1] - 2 + span.epoch - rule.first_epoch
+                place = at_least(1 - points(_LANES, (0,)), 0), zero, zero + 1, own_z
+                count = _write(out, count, (stage, target, mass, own_step, p, BEFORE), place)
+            if span.length <= 0 or (skips_far and span.epoch < last.epoch):
+                continue
+            found = _breaks(rule, stage, span, breaks)
+            lowest, highest = -math.inf, math.inf
+            if resting and span.epoch == last.epoch:
+                lowest = _coordinate(rule.cuts[stage, -1], span)
+            if skips_far:
+                highest = _coordinate(rule.cuts[stage, rule.first_far], span)
+            for j in range(found - 1):
+                low, high = breaks[j], breaks[j + 1]
+                if not lowest < (low + high) / 2 < highest:
                     continue
-                if resting and epoch == last.epoch and head + since > last.start:
-                    continue
-                load = min(max(2 * half / width, _WHOLE_PANEL * half * ds_du * slope), 1.0)
-                points = math.ceil(_FEWEST_POINTS + (_MOST_POINTS - _FEWEST_POINTS) * load)
-                for g in range(points):
-                    out = samples[count]
-                    since, until, ds_du = _split(length, centre + half * _GAUSS[points, 0, g])
-                    kernel_p, out.kernel_x, slope = find_panel(
-                        last, kernel_stretch, panels, kernel_p, epoch, head + since, tail + until
-                    )
-                    out.kernel_panel, out.whole = kernel_p - last.first_panel, False
-                    out.after, out.weight = after, half * _GAUSS[points, 1, g] * ds_du * slope
-                    k_epoch, z, stretch = epoch, own_z, own_stretch
-                    if after or single_times:
-                        k, z, stretch = find_step(steps, k, epoch, head + since)
-                        k_epoch, since, until = own_epoch, node.since, since if own else node.until
-                    if not single_times:
-                        p, x, _ = find_panel(steps[k], stretch, panels, p, k_epoch, since, until)
-                    out.step, out.panel, out.x, out.z = k, p, x, z
-                    count += 1
+                batches, longer = _batches(rule.width, -breaks[0], low, high)
+                for n in range(batches):
+                    since, until, ds = _gauss(span.length, low, high, n, batches, longer)
+                    s = span.head + since
+                    u, du_dt = carried(last, stretch, span.epoch, s, span.tail + until)
+                    kernel_p = find_panel(last, panels, kernel_p, span.epoch, lane(u, POINTS // 2))
+                    kernel_x, slope = on_panel(panels[kernel_p], stretch, u, du_dt)
+                    # The factor's earlier time, and how far it lies from the later one.
+                    epoch, first = span.epoch, np.int64(0)
+                    if span.side == AFTER:
+                        until = since if span.epoch == node.epoch else zero + node.until
+                        epoch, since = np.int64(node.epoch), zero + node.since
+                    while first < POINTS:  # One batch for each step and panel of the factor.
+                        z, factor_stretch, beyond = own_z, own_stretch, zero
+                        if span.side == AFTER or single_times:
+                            k = find_step(steps, k, span.epoch, lane(s, first))
+                            (z, factor_stretch), beyond = on_step(steps[k], s), steps[k].start - s
+                        x = s - steps[k].start
+                        if not single_times:
+                            u, du_dt = carried(steps[k], factor_stretch, epoch, since, until)
+                            p = find_panel(steps[k], panels, p, epoch, lane(u, first))
+                            x, _ = on_panel(panels[p], factor_stretch, u, du_dt)
+                            outside = at_least(u - panels[p].high, panels[p].low - u)
+                            beyond = at_least(beyond, outside)
+                        end = next_positive(beyond, first)
+                        batch = stage, target, kernel_p - last.first_panel, k, p, span.side
+                        place = _only(ds * slope, first, end), kernel_x, x, at_most(z, 1)
+                        count, first = _write(out, count, batch, place), end
     return count
 
 
 @inlined
-def _split(length: float, u: float) -> tuple[float, float, float]:
-    """Return ``since``, ``until`` and |ds/du| at the coordinate u of a span."""
-    ratio = math.exp(u)
-    share = 1 / (1 + ratio)
-    since = max((length + (1 - ratio)) * share, 0.0)
-    until = max((length * ratio + (ratio - 1)) * share, 0.0)
-    return since, until, (length + 2) * ratio * share**2
+def _span(rule: Rule, node: Any, number: int) -> _Span:
+    """Return a target's span of some number. Its own epoch makes two."""
+    if number == node.epoch:
+        return _Span(number, BEFORE, 0.0, node.since, node.until)
+    if number == node.epoch + 1:
+        return _Span(number - 1, AFTER, node.since, node.until, 0.0)
+    epoch, side = (number - 1, AFTER) if number > node.epoch else (number, BEFORE)
+    length = node.late if epoch == node.late_epoch else rule.lengths[epoch - rule.first_epoch]
+    return _Span(epoch, side, 0.0, length, 0.0)
 
 
 @inlined
-def _breaks(
-    rule: Rule,
-    stage: int,
-    epoch: int,
-    head: float,
-    tail: float,
-    length: float,
-    shortest_lag: float,
-    after: bool,
-    breaks: FloatArray,
-) -> int:
+def _batches(widest: float, top: float, low: float, high: float) -> tuple[int, int]:
+    """Return how many batches lie between two breaks, and 1 if they pair up for the longer rule."""
+    # A marginal state amplifies the error by about e^depth, the distance to the span's nearer end.
+    depth = top - at_least(at_least(low, -high), 0)
+    width = widest * exp(-depth / (2 * POINTS))
+    if high - low <= width:
+        return 1, 0
+    return 2 * math.ceil((high - low) / (_LONGER * width)), 1
+
+
+@inlined
+def _gauss(
+    length: float, low: float, high: float, n: int, batches: int, longer: int
+) -> tuple[Any, Any, Any]:
+    """Return ``since``, ``until`` and the weight in s, for batch n of those between two breaks."""
+    half, at = (high - low) / (2 * (batches >> longer)), POINTS * (longer + (n & longer))
+    ratio = exp(low + half * (2 * (n >> longer) + 1) + half * points(_GAUSS, (0, at)))
+    share = 1 / (1 + ratio)
+    since = at_least((length + (1 - ratio)) * share, 0)
+    until = at_least((length * ratio + (ratio - 1)) * share, 0)
+    return since, until, half * (length + 2) * points(_GAUSS, (1, at)) * ratio * share * share
+
+
+@inlined
+def _only(values: Any, first: int, end: int) -> Any:
+    """Return the lanes from ``first`` to before ``end``, and 0 in the others."""
+    each = points(_LANES, (0,))
+    return if_at_most(first, each, if_at_most(end, each, 0, values), 0)
+
+
+@inlined
+def _write(out: Samples, count: int, fields: tuple[Any, ...], values: tuple[Any, ...]) -> int:
+    """Append a batch if there is room, and return the new count."""
+    if count < len(out.batches):
+        batch = out.batches[count]
+        batch.stage, batch.target, batch.kernel_panel, batch.step, batch.panel, batch.side = fields
+        for kind in range(4):
+            store(out.values, (count, kind, 0), values[kind])
+    return count + 1
+
+
+@inlined
+def _coordinate(cut: Any, span: _Span) -> Any:
+    """Return u at a cut of the span's epoch, which is infinite beyond the span."""
+    since, until = cut.since - span.head, cut.until - span.tail
+    if since <= 0 or until <= 0:
+        return math.inf if since <= 0 else -math.inf
+    return log_ratio(until, since)
+
+
+@inlined
+def _breaks(rule: Rule, stage: int, span: _Span, breaks: FloatArray) -> Any:
     """Write the ends of a span's pieces, as rising u, and return their number."""
-    top = math.log1p(length)
+    top = log_ratio(span.length, span.length * 0)
     breaks[0], breaks[1], found = -top, top, np.int64(2)
     for j in range(rule.cuts.shape[1]):
-        cut = rule.cuts[stage, j]
-        since, until = cut.since - head, cut.until - tail
-        if cut.epoch == epoch and since > 0 and until > 0:
-            found = _insert(breaks, found, coordinate(since, until), 1e-13 * top)
-    for j in range(len(rule.lags)):
-        lag = rule.lags[j]
-        if shortest_lag < lag < length:
-            u = math.log((1 + lag) / (1 + (length - lag)))
-            # The factor is smooth across its edges, so a break nearby serves as well.
-            found = _insert(breaks, found, -u if after else u, 0.2)
-    return int(found)
-
-
-@inlined
-def _insert(breaks: FloatArray, found: int, u: float, gap: float) -> int:
-    """Add an inner break in order, unless there is one within ``gap``. Return the new number."""
-    at = 1
-    while at < found - 1 and breaks[at] < u:
-        at += 1
-    if min(u - breaks[at - 1], breaks[at] - u) <= gap:
-        return found
-    for j in range(found, at, -1):
-        breaks[j] = breaks[j - 1]
-    breaks[at] = u
-    return found + 1
+        if rule.cuts[stage, j].epoch != span.epoch:
+            continue
+        u, at = _coordinate(rule.cuts[stage, j], span), found - 1
+        while at > 1 and breaks[at - 1] > u:
+            at -= 1
+        if at_most(u - breaks[at - 1], breaks[at] - u) > 1e-13 * top:
+            found += 1
+            while at < found:
+                u, breaks[at] = breaks[at], u
+                at += 1
+    return found

@@ -13,11 +13,11 @@ from theory.dynamics.adaptive.basis import DEGREE, SLICE
 from theory.dynamics.adaptive.clock import Clock
 from theory.dynamics.adaptive.frozen import FROZEN
 from theory.dynamics.adaptive.history import OVERLAP, C, F, History
-from theory.dynamics.adaptive.mesh import FAR, MIDDLE, PANEL, Mesh, pairs, times_at
+from theory.dynamics.adaptive.mesh import FAR, MIDDLE, PANEL, Mesh, coordinate, pairs, times_at
 
 _AIM, _LIMIT = 0.15, 2.0  # Tails at the start of a step and at its end, in units of tol.
 _TAIL_ORDER = 10  # Tails grow about as this power of a panel's width.
-_AMPLIFYING_AGE = 1e6
+_AMPLIFYING_AGE, _STABLE_TOL = 1e7, 1e-6  # At that age, a looser tol can upset the steps.
 _MARK_WIDTH = 1.0  # What needs a narrower panel may fit between the nodes of the widest.
 _NO_JUMP = 1e-13  # In a weight: the rounding of one that is continuous.
 _AGED_WIDTHS = np.array([2.5, 1.5, 4.5])  # In each zone, age splits no panel narrower than this.
@@ -40,24 +40,26 @@ class Resolution:
 
     @property
     def piece_width(self) -> float:
-        """The widest quadrature piece in u. Its error falls about as the twentieth power."""
-        # That error changes with the mesh, and C jumps by the change times the age.
-        margin = max(self._margin, 1e7 if self.age > _AMPLIFYING_AGE / 100 else 1)
-        return float(np.clip(4.2 * (self.tol / margin / 1e-7) ** (1 / 20), 2.1, 4.5))
+        """The widest piece in u for one batch, whose error falls as the sixteenth power."""
+        return max(1.9 * (min(self.tol / self._margin, 1e-6) / 1e-7) ** (1 / 16), 1.0)
 
     @property
-    def steady(self) -> bool:
-        """Whether edges must stay put: an old state amplifies any change in the discretisation."""
-        return self.age > _AMPLIFYING_AGE
+    def leftover(self) -> float:
+        """The error that Newton's iteration may leave. Later steps of an old state amplify it."""
+        return 0.01 * self._stable_tol / min(1 + 3 * self.age / _AMPLIFYING_AGE, 30)
 
     def demand(self, mesh: Mesh) -> FloatArray:
         """Return each panel's width over the width that would resolve the starting slice."""
         (start,) = mesh.points(np.array([mesh.start]))
         fields = self.past.last_slice_at(start)
         excess = self._tails(fields, start) / _AIM
-        excess[mesh.panels["zone"] == MIDDLE] *= 10  # These will cover more by the step's end.
+        # The middle zone will cover more by the step's end. It also holds the ageing, whose errors
+        # are amplified, and so does the near panel next to it.
+        zones = mesh.panels["zone"].copy()
+        zones[: np.argmax(zones == MIDDLE)][-1:] = MIDDLE
+        excess[zones == MIDDLE] *= 10
         plain, aged = excess ** (1 / _TAIL_ORDER), (excess * self._margin) ** (1 / _TAIL_ORDER)
-        aged = np.minimum(aged, mesh.widths / _AGED_WIDTHS[mesh.panels["zone"]])
+        aged = np.minimum(aged, mesh.widths / _AGED_WIDTHS[zones])
         loads = np.maximum(self._without_noise(mesh, plain), aged)
         if loads.max() > 1 or not len(self._marks):
             return loads
@@ -91,7 +93,12 @@ class Resolution:
     @property
     def _margin(self) -> float:
         """The factor by which to undercut tol: an old marginal state amplifies all errors."""
-        return (1 + self.age / _AMPLIFYING_AGE) ** 2
+        return self.tol / self._stable_tol * max(0.5 + self.age / _AMPLIFYING_AGE, 1) ** 3
+
+    @property
+    def _stable_tol(self) -> float:
+        """The tolerance, cut to where amplified errors stay too small to upset the steps."""
+        return min(self.tol, _STABLE_TOL * max(_AMPLIFYING_AGE / (1 + self.age), 1))
 
     @cached_property
     def _marks(self) -> np.ndarray:
@@ -117,7 +124,7 @@ class Resolution:
         """
         marks, panels = self._marks.ravel(), mesh.panels
         longer = np.where(marks["epoch"] == mesh.epoch, mesh.end - mesh.start, 0)
-        u = np.log1p(marks["until"] + longer) - np.log1p(marks["since"])
+        u = coordinate(marks["since"], marks["until"] + longer)
         inside = (panels["low"] < u[:, None]) & (u[:, None] < panels["high"])
         inside &= (panels["epoch"] == marks["epoch"][:, None]) & (panels["zone"] == FAR)
         mark, panel = np.nonzero(inside)
