@@ -71,7 +71,7 @@ def escape(n: int, samples: int) -> xr.Dataset:
 
 
 def compute(run: Run) -> xr.Dataset:
-    glass = ageing(*run.pick((2**13, 100, 1e4), (2**15, 1000, 1e6), (2**17, 10**4, 1e7)))
+    glass = ageing(*run.pick((2**14, 100, 1e4), (2**15, 1000, 1e6), (2**17, 10**4, 1e7)))
     sizes = run.pick(SIZES[::4], SIZES, SIZES)
     return glass.merge(xr.concat(run.map(escape, sizes, [run.pick(2, 4, 16)] * len(sizes)), "n"))
 
