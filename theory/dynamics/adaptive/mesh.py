@@ -32,8 +32,7 @@ PAIR = np.dtype(
 )
 # Limits in u: for each zone, and on the diagonal, where the derivative R is largest.
 _WIDEST, _WIDEST_FIRST = np.array([5.0, 5.0, 9.0]), 2.5
-# A zone is cut afresh, to the target load, if that spares a panel or if one has a high load.
-_TARGET_LOAD, _HIGH_LOAD, _BALANCINGS = 0.9, 0.95, 2
+_TARGET_LOAD, _BALANCINGS = 0.92, 2
 
 
 def pairs(**fields: ArrayLike) -> np.ndarray:
@@ -230,13 +229,16 @@ class Mesh:
         return replace(self, panels=panels)
 
     def _balanced(self, loads: FloatArray) -> "Mesh":
-        """Return the mesh in which each zone's total load is shared equally, where that helps."""
+        """Return the mesh in which each zone's total load is shared equally.
+
+        A zone stays as it is, unless that would spare it a panel or one of them is too wide.
+        """
         ends = [0, *(np.flatnonzero(np.diff(_kinds(self.panels))) + 1).tolist(), len(loads)]
         zones, changed = [], False
         for start, end in pairwise(ends):
             old, total = self.panels[start:end], [0.0, *accumulate(loads[start:end].tolist())]
             needed = math.ceil(total[-1] / _TARGET_LOAD)
-            if needed >= len(old) and loads[start:end].max() <= _HIGH_LOAD:
+            if needed >= len(old) and loads[start:end].max() <= 1:
                 zones.append(old)
                 continue
             new, changed = old[:1].repeat(needed), True
