@@ -19,7 +19,7 @@ from spikescape import Model, sim, theory
 MODEL, N, CONNECTIVITY = Model.pspin(3), 2**16, 256
 THERMAL = {"temperature": 0.5, "dt": 0.1}
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
-SEEDS = range(8)
+SEEDS = range(24)
 
 
 @numba.njit(fastmath=True)
