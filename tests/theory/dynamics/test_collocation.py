@@ -104,3 +104,20 @@ def test_a_mesh_starts_from_the_edges_of_the_step_before():
     for zone, kept in ((NEAR, "until"), (FAR, "since")):
         assert len(inner_edges(earlier, zone, kept)) > 1
         assert inner_edges(later, zone, kept) == pytest.approx(inner_edges(earlier, zone, kept))
+
+
+def test_the_growth_rate_of_a_step_leaves_the_moments_of_the_others_alone():
+    # A batch's points in other steps have no weight, however large rate (s - start) is for them.
+    history = History.empty(1.0)
+    for start, end in ((0.0, 1e4), (1e4, 1e4 + 500), (1e4 + 500, 2e4), (2e4, 3e4)):
+        mesh = Mesh.coarsest(0, [], start, end, start / 3)
+        history = history.with_step(mesh, 0.0, np.zeros(1))
+    history.series[[0, 2, 3]] = 1  # The overlap is 0 in the step that has a rate.
+
+    def moments(rate):
+        history.steps["rate"][1] = rate
+        return integrals.moments_in_time(Rule.on(mesh, 1.5), history, mesh.nodes[1:, 0], 1)[0]
+
+    expected = moments(0.0)
+    for rate in np.linspace(0.5, 1, 1000):
+        np.testing.assert_array_equal(moments(rate), expected)

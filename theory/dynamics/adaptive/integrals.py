@@ -17,7 +17,7 @@ from theory.dynamics.adaptive.basis import DEGREE, KERNEL, KERNEL_WEIGHTS, SLICE
 from theory.dynamics.adaptive.history import OVERLAP, C, F, History
 from theory.dynamics.adaptive.kernels import VALUE
 from theory.dynamics.adaptive.lane_functions import exp, interpolated, lagrange, summed
-from theory.dynamics.adaptive.lanes import add_to, at_most, inlined, lane, looping, total
+from theory.dynamics.adaptive.lanes import add_to, at_least, at_most, inlined, lane, looping, total
 from theory.dynamics.adaptive.lookup import along, panel_at
 from theory.dynamics.adaptive.mesh import Mesh
 from theory.dynamics.adaptive.quadrature import (
@@ -151,7 +151,8 @@ def _add_moments_in_time(
         at, weight = batches[q], points(values, (q, WEIGHT, 0))
         node, recent = _ALONG * at.kernel_panel, at.step - len(steps)
         step = steps[at.step]
-        elapsed = at_most(points(values, (q, X, 0)), step.end - step.start)
+        # Points in other steps have no weight, but must not take exp out of its range.
+        elapsed = at_least(at_most(points(values, (q, X, 0)), step.end - step.start), 0)
         grown = weight * exp(step.rate * elapsed)
         kernel = _of_kernel(points(values, (q, KERNEL_X, 0)))
         in_time = _in_time(points(values, (q, Z, 0)))
