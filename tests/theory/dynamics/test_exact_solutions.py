@@ -180,3 +180,10 @@ def test_a_loose_tolerance_reaches_old_ages_too(quadratic, tol):
     )
     glass = theory.dmft(Model.pspin(3), t_max=1e9, tol=tol)
     assert glass.energy(1e9) + (4 / 3) ** 0.5 == pytest.approx(0.323e-6, rel=0.01)
+
+
+def test_a_slow_liquid_stays_in_equilibrium_at_the_loosest_tolerance():
+    t, temperature = np.geomspace(1e7, 1e12, 20), 0.62
+    liquid = theory.dmft(THREE_SPIN, t_max=1e12, temperature=temperature, tol=1e-3)
+    np.testing.assert_allclose(liquid.energy(t), -THREE_SPIN.xi(1.0) / temperature, rtol=1e-4)
+    np.testing.assert_allclose(liquid.integrated_response(t, 0), 1 / temperature, rtol=1e-3)

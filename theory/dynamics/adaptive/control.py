@@ -142,8 +142,9 @@ class _Stepper:
         self.field, self.stiffness = (signal(np.zeros(1), order).item() for order in (1, 2))
         self.settled = self._settled()
         self.rate = self._growth_rate()
-        age = 0.0 if self.settled else self.start
-        self.resolution = Resolution(clock, past, tol, age, self.response_scale)
+        self.resolution = Resolution(
+            clock, past, tol, self.start, self.settled, self.response_scale
+        )
         if self.epoch >= _LIVE_EPOCHS and archive.epochs < self.epoch:
             self._freeze()
 

@@ -44,7 +44,8 @@ def predict(past: History, trial: History, mesh: Mesh, m0: float) -> None:
 def solve(equations: Equations, response_scale: float, tol: float, leftover: float) -> bool:
     """Return whether the iteration got the error below ``leftover``, or stalled near ``tol``.
 
-    The Jacobian is factored once, and again only if the iteration slows down.
+    The Jacobian is factored once, and again only if the iteration slows down. With frozen epochs
+    the iteration is another, which ends at a fixed share of ``tol``.
     """
     weight = np.ones((2, equations.mesh.size))
     weight[F, 1:] = 1 / response_scale

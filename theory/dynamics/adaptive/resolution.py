@@ -27,14 +27,15 @@ _AGED_WIDTHS = np.array([2.5, 1.5, 4.5])  # In each zone, age splits no panel na
 class Resolution:
     """The accuracy wanted along the slices of the step that follows ``past``.
 
-    ``age`` is how long the state has been ageing, and ``response_scale`` the size of F. Panels
-    that are ``freezing`` must also serve all later slices.
+    ``age`` is the time since the epoch began, and ``response_scale`` the size of F. A ``settled``
+    state no longer ages. Panels that are ``freezing`` must also serve all later slices.
     """
 
     clock: Clock
     past: History
     tol: float
     age: float
+    settled: bool
     response_scale: float
     freezing: bool = False
 
@@ -46,7 +47,7 @@ class Resolution:
     @property
     def leftover(self) -> float:
         """The error that Newton's iteration may leave. Later steps of an old state amplify it."""
-        return 0.01 * self._stable_tol / min(1 + 3 * self.age / _AMPLIFYING_AGE, 30)
+        return 0.01 * self._stable_tol / min(1 + 3 * self._ageing, 30)
 
     def demand(self, mesh: Mesh) -> FloatArray:
         """Return each panel's width over the width that would resolve the starting slice."""
@@ -93,7 +94,12 @@ class Resolution:
     @property
     def _margin(self) -> float:
         """The factor by which to undercut tol: an old marginal state amplifies all errors."""
-        return self.tol / self._stable_tol * max(0.5 + self.age / _AMPLIFYING_AGE, 1) ** 3
+        return self.tol / self._stable_tol * max(0.5 + self._ageing, 1) ** 3
+
+    @property
+    def _ageing(self) -> float:
+        """How long the state has been ageing, over the age at which that amplifies errors."""
+        return 0.0 if self.settled else self.age / _AMPLIFYING_AGE
 
     @property
     def _stable_tol(self) -> float:
