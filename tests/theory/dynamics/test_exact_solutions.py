@@ -187,3 +187,9 @@ def test_a_slow_liquid_stays_in_equilibrium_at_the_loosest_tolerance():
     liquid = theory.dmft(THREE_SPIN, t_max=1e12, temperature=temperature, tol=1e-3)
     np.testing.assert_allclose(liquid.energy(t), -THREE_SPIN.xi(1.0) / temperature, rtol=1e-4)
     np.testing.assert_allclose(liquid.integrated_response(t, 0), 1 / temperature, rtol=1e-3)
+
+
+def test_a_high_degree_ages_to_its_threshold_at_the_loosest_tolerance():
+    p = 16
+    glass = theory.dmft(Model({p: 0.5}), t_max=1e7, tol=1e-3)
+    assert glass.energy(1e7) == pytest.approx(-((2 * (p - 1) / p) ** 0.5), abs=1e-5)

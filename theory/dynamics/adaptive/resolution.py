@@ -17,7 +17,8 @@ from theory.dynamics.adaptive.mesh import FAR, MIDDLE, PANEL, Mesh, coordinate, 
 
 _AIM, _LIMIT = 0.15, 2.0  # Tails at the start of a step and at its end, in units of tol.
 _TAIL_ORDER = 10  # Tails grow about as this power of a panel's width.
-_AMPLIFYING_AGE, _STABLE_TOL = 1e7, 1e-6  # At that age, a looser tol can upset the steps.
+_AMPLIFYING_AGE = 1e7
+_STABLE_TOL, _UNSTABLE_AGE = 1e-6, 1e4  # By then a looser tol upsets a model of high degree.
 _MARK_WIDTH = 1.0  # What needs a narrower panel may fit between the nodes of the widest.
 _NO_JUMP = 1e-13  # In a weight: the rounding of one that is continuous.
 _AGED_WIDTHS = np.array([2.5, 1.5, 4.5])  # In each zone, age splits no panel narrower than this.
@@ -104,7 +105,7 @@ class Resolution:
     @property
     def _stable_tol(self) -> float:
         """The tolerance, cut to where amplified errors stay too small to upset the steps."""
-        return min(self.tol, _STABLE_TOL * max(_AMPLIFYING_AGE / (1 + self.age), 1))
+        return min(self.tol, _STABLE_TOL * max(_UNSTABLE_AGE / (1 + self.age), 1))
 
     @cached_property
     def _marks(self) -> np.ndarray:
