@@ -19,7 +19,6 @@ from spikescape import Model, sim, theory
 MODEL, N, CONNECTIVITY = Model.pspin(3), 2**16, 256
 THERMAL = {"temperature": 0.5, "dt": 0.1}
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
-SEEDS = range(24)
 
 
 @numba.njit(fastmath=True)
@@ -63,7 +62,7 @@ def thermal(t_max, n=N, engine="diluted", **options):
     """Return the seconds of a run, and its largest distance in e from the DMFT at ten times."""
     times = np.linspace(t_max / 10, t_max, 10)
     start = time.perf_counter()
-    run = sim.langevin(MODEL, n, t_max=t_max, times=times, engine=engine, **THERMAL, **options)
+    run = sim.langevin(MODEL, n, t_max=t_max, times=times, engine=engine, **THERMAL | options)
     seconds = time.perf_counter() - start
     law = theory.dmft(MODEL, t_max=t_max, temperature=THERMAL["temperature"], tol=1e-4)
     return seconds, np.abs(run.energy.values[0] - law.energy(times)).max()
@@ -84,13 +83,14 @@ def length(n=N):
 
 
 def against_kernel():
-    """Over several seeds, as e scatters by a third of the tolerance from one time to the next."""
-    seconds, distances = np.transpose([thermal(300, connectivity=512, seed=s) for s in SEEDS])
-    report("to t=300 at connectivity 512: mean seconds", seconds.mean())
-    print("its largest distance of e from the DMFT, by seed:", distances.round(4))
-    report("their median", np.median(distances), at_most=5e-3)
+    """Each engine at a step of its own: that of the averaged kicks hardly biases e."""
+    runs = [thermal(300, 2 * N, dt=0.2, connectivity=512, seed=seed) for seed in range(8)]
+    seconds, distances = np.transpose(runs)
+    report("to t=300 on the diluted engine: mean seconds of 8 seeds", seconds.mean())
+    report("their median distance of e from the DMFT", np.median(distances))
+    report("their largest", distances.max(), at_most=5e-3)
     slow, distance = thermal(300, 10**6, "kernel")
-    report("the kernel engine with the same step: seconds", slow)
+    report("the kernel engine: seconds", slow)
     report("its largest distance of e from the DMFT", distance)
     report("the diluted engine's speed over it", slow / seconds.mean(), at_least=30)
 
