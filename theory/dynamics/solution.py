@@ -369,13 +369,9 @@ def _with_error(solution: DMFTSolution, progress: Progress) -> DMFTSolution:
     return replace(solution, error={**estimate, "correlation": 2 * float(gap) + tol})
 
 
-def response_and_correlation(
-    solution: DMFTSolution, t: FloatArray, tw: FloatArray
-) -> list[FloatArray]:
-    """Return R and C from one look-up, at times that are known to be in range and in order."""
-    return in_blocks(
-        lambda t, tw: list(solution._path.two_time(t, tw)[::-2]), block=_POINTS_AT_ONCE, t=t, tw=tw
-    )
+def response_and_correlation(solution: DMFTSolution, t: FloatArray, tw: FloatArray) -> FloatArray:
+    """Return the rows R and C, for a block of times that are known to be in range and in order."""
+    return solution._path.two_time(t, tw)[::-2]
 
 
 def subdivided(knots: FloatArray, parts: int) -> FloatArray:
