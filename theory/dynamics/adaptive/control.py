@@ -27,7 +27,7 @@ from theory.dynamics.problem import Problem
 OVERLAP_FLOOR = 0.01  # An overlap below this share of its peak has only absolute accuracy.
 _STAGES_ALONE = Basis(TIME.nodes[1:])
 _FIRST_STEP = 0.2
-_GROWTH, _SETTLED_GROWTH = 2.0, 30.0  # The most by which a step may exceed the one before.
+_GROWTH, _SETTLED_GROWTH = 2.0, 1e3  # The most by which a step may exceed the one before.
 _STRETCH = 1.3
 _MOST_PANELS = 100
 _LIVE_EPOCHS = 4  # Once there are more, all that have closed are frozen.
@@ -206,7 +206,7 @@ class _Stepper:
             what = f"a slice of {mesh.size} nodes"
             require_memory(_BYTES_PER_PAIR * mesh.size**2, what=what, fix="raise tol")
         trial = self.past.with_step(mesh, self.rate, self.clock.bounds)
-        newton.predict(self.past, trial, mesh, self.clock.problem.m0)
+        newton.predict(self.past, trial, mesh, self.clock.problem.m0, settled=self.settled)
         fields, series = trial.last_fields, trial.series[-1]
         signal = self.clock.weighted_signal(self.epoch, mesh.times)
         field = np.abs(signal(np.zeros(STAGES + 1), 1)).max()

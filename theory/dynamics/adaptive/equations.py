@@ -114,7 +114,8 @@ class Equations:
         sums[:, C] += products[:, OF_F_BEFORE]
         if self._moved:
             moves, resting = self.fields - self._summed_at, self.mesh.first_resting
-            integrals.add_changes(*self._samples, self.history.steps, moves, sigma, gamma, sums)
+            steps, held = self.history.steps, integrals.nothing_held()
+            integrals.add_changes(*self._samples, steps, moves, sigma, gamma, sums, held)
             shares = (self._in_step @ sigma[..., None])[..., 0]
             sums[..., resting:] += (shares @ moves[..., resting:]).transpose(1, 0, 2)
 

@@ -17,7 +17,16 @@ from theory.dynamics.adaptive.basis import DEGREE, KERNEL, KERNEL_WEIGHTS, SLICE
 from theory.dynamics.adaptive.history import OVERLAP, C, F, History
 from theory.dynamics.adaptive.kernels import VALUE
 from theory.dynamics.adaptive.lane_functions import exp, interpolated, lagrange, summed
-from theory.dynamics.adaptive.lanes import add_to, at_least, at_most, inlined, lane, looping, total
+from theory.dynamics.adaptive.lanes import (
+    add_to,
+    at_least,
+    at_most,
+    inlined,
+    lane,
+    looping,
+    store,
+    total,
+)
 from theory.dynamics.adaptive.lookup import along, panel_at
 from theory.dynamics.adaptive.mesh import Mesh
 from theory.dynamics.adaptive.quadrature import (
@@ -44,7 +53,7 @@ CELL = np.dtype(
 )
 SHARES = 2
 
-_ALONG = DEGREE + 1
+_ALONG, _WHERE = DEGREE + 1, 2
 # The integrals over a panel of each of the kernel's polynomials times each of the factor's.
 _BY_KERNEL = np.ascontiguousarray(KERNEL_WEIGHTS[:, None] * VALUE)
 _BY_FACTOR = np.ascontiguousarray(_BY_KERNEL.T)
@@ -77,7 +86,7 @@ def moments_of_fields(
     """
     moments = np.zeros((len(targets), 3, targets.shape[1], kernel_size(rule)))
     samples = rule.of_fields(history, targets, first_resting)
-    _add_moments(*samples, history.fields, moments)
+    _add_moments(*samples, history.fields, moments, nothing_held())
     return moments, samples
 
 
@@ -112,16 +121,39 @@ def _combined(rows: FloatArray, shares: Any) -> Any:
 
 
 @inlined
-def _factors(fields: FloatArray, first: int, values: FloatArray, q: int) -> tuple[Any, Any]:
-    """Return C and F times the weight at the points of batch q, whose panel begins at ``first``."""
-    both = _in_time(points(values, (q, Z, 0))), _on_slice(points(values, (q, X, 0)))
-    c, f = interpolated(fields, (C, 0, first), both), interpolated(fields, (F, 0, first), both)
-    return c * points(values, (q, WEIGHT, 0)), f * points(values, (q, WEIGHT, 0))
+def _factors(
+    fields: FloatArray, first: int, after: bool, values: FloatArray, q: int, held: FloatArray
+) -> tuple[Any, Any]:
+    """Return C and F times the weight at the points of batch q, whose panel begins at ``first``.
+
+    Before t' the points lie on one slice, whose panel is ``held`` for the batches to come.
+    """
+    weight, on_slice = points(values, (q, WEIGHT, 0)), _on_slice(points(values, (q, X, 0)))
+    if after:
+        both = _in_time(points(values, (q, Z, 0))), on_slice
+        c, f = interpolated(fields, (C, 0, first), both), interpolated(fields, (F, 0, first), both)
+        return c * weight, f * weight
+    if held[_WHERE, 0] != first or held[_WHERE, 1] != values[q, Z, 0]:
+        held[_WHERE, 0], held[_WHERE, 1] = first, values[q, Z, 0]
+        c_nodes, f_nodes = panel_at(fields, first, values[q, Z, 0])
+        store(held, (C, 0), c_nodes)
+        store(held, (F, 0), f_nodes)
+    c, f = interpolated(held, (C, 0), (on_slice,)), interpolated(held, (F, 0), (on_slice,))
+    return c * weight, f * weight
+
+
+def nothing_held() -> FloatArray:
+    """Return scratch for a panel: rows for C, for F, and for its first node and its z."""
+    return np.full((_WHERE + 1, _ALONG), np.nan)
 
 
 @looping
 def _add_moments(
-    batches: np.ndarray, values: FloatArray, fields: FloatArray, moments: FloatArray
+    batches: np.ndarray,
+    values: FloatArray,
+    fields: FloatArray,
+    moments: FloatArray,
+    held: FloatArray,
 ) -> None:
     for q in range(len(batches)):
         at = batches[q]
@@ -130,7 +162,7 @@ def _add_moments(
             c, f = panel_at(fields, first, values[q, Z, 0])
             of_c, of_f = _combined(_BY_FACTOR, c), _combined(_BY_FACTOR, f)
         else:
-            c_here, f_here = _factors(fields, first, values, q)
+            c_here, f_here = _factors(fields, first, at.side == AFTER, values, q, held)
             kernel = _of_kernel(points(values, (q, KERNEL_X, 0)))
             of_c, of_f = summed(kernel, c_here), summed(kernel, f_here)
         kind, node = OF_F_AFTER if at.side == AFTER else OF_F_BEFORE, _ALONG * at.kernel_panel
@@ -173,6 +205,7 @@ def add_changes(
     sigma: FloatArray,
     gamma: FloatArray,
     sums: FloatArray,
+    held: FloatArray,
 ) -> None:
     """Add to ``sums``, over (stage, equation, target), the effect of a change in the last step."""
     for q in range(len(batches)):
@@ -187,7 +220,7 @@ def add_changes(
             terms = terms + _combined(_BY_FACTOR, f) * along(gamma, where)
             sums[at.stage, C, at.target] += total(terms)
             continue
-        c_here, f_here = _factors(change, first, values, q)
+        c_here, f_here = _factors(change, first, at.side == AFTER, values, q, held)
         kernel = _of_kernel(points(values, (q, KERNEL_X, 0)))
         on_c = interpolated(sigma, where, (kernel,))
         if at.side == AFTER:

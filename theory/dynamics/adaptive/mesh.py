@@ -14,7 +14,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import accumulate, count, pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -30,8 +30,8 @@ PANEL = np.dtype([("epoch", "i8"), ("zone", "i8"), ("low", "f8"), ("high", "f8")
 PAIR = np.dtype(
     [("late_epoch", "i4"), ("epoch", "i4"), ("late", "f8"), ("since", "f8"), ("until", "f8")]
 )
-# Limits in u: for each zone, and on the diagonal, where the derivative R is largest.
-_WIDEST, _WIDEST_FIRST = np.array([5.0, 5.0, 9.0]), 2.5
+# Limits in u: for any panel, and on the diagonal, where the derivative R is largest.
+_WIDEST, _WIDEST_FIRST = 9.0, 2.5
 _TARGET_LOAD, _BALANCINGS = 0.92, 2
 
 
@@ -188,12 +188,13 @@ class Mesh:
         An edge of the near zone keeps its lag, and one of the far zone its t'.
         """
         inner = earlier[1:][(np.diff(_kinds(earlier)) == 0) & (earlier["zone"][1:] != MIDDLE)]
-        since, until = times_at(inner["low"], inner["high"], inner["length"], SLICE.nodes[:1])
+        ends = np.array([[-1.0], [1.0]])
+        since, until = times_at(inner["low"], inner["high"], inner["length"], ends)
         later = np.where(inner["epoch"] == self.epoch, self.end - self.start, 0)
         near = inner["zone"] == NEAR
-        u = coordinate(since + later * near, until + later * ~near)
+        u, next_u = coordinate(since + later * near, until + later * ~near)
         clearance = np.minimum(u[:, None] - self.panels["low"], self.panels["high"] - u[:, None])
-        inside = clearance > (inner["high"] - inner["low"])[:, None] / 10  # No slivers.
+        inside = clearance > (next_u - u)[:, None] / 10  # No slivers.
         edge, panel = np.nonzero(inside & (_kinds(inner)[:, None] == _kinds(self.panels)))
         return self._cut(panel, u[edge])
 
@@ -201,23 +202,36 @@ class Mesh:
         """Return a mesh with few panels, none of which has a ``demand`` above 1.
 
         A panel's demand is its width over the width that would do. The panels are spread out to
-        equal demand, and any that are then too wide are halved.
+        equal demand, and any that are then too wide are halved. Around a sharp feature that
+        overshoots, so some are joined again.
         """
         mesh, loads = self, self._loads(demand)
-        for balancing in count():
-            if len(mesh.panels) > most_panels:
+        for _ in range(_BALANCINGS):
+            if len(mesh.panels) > most_panels or (balanced := mesh._balanced(loads)) is mesh:
                 break
-            if balancing < _BALANCINGS and (balanced := mesh._balanced(loads)) is not mesh:
-                mesh = balanced
-            elif loads.max() > 1:
-                mesh = mesh.split(loads > 1)
-            else:
-                break
+            mesh, loads = balanced, balanced._loads(demand)
+        while loads.max() > 1 and len(mesh.panels) <= most_panels:
+            mesh = mesh.split(loads > 1)
             loads = mesh._loads(demand)
-        return mesh
+        merged = mesh._merged(loads)
+        return merged if merged is mesh or merged._loads(demand).max() <= 1 else mesh
+
+    def _merged(self, loads: FloatArray) -> "Mesh":
+        """Return the mesh in which neighbours with little load between them are one panel."""
+        kinds, firsts, shared = _kinds(self.panels).tolist(), [0], loads[0]
+        for p, load in enumerate(loads[1:].tolist(), start=1):
+            shared += load
+            if kinds[p] != kinds[p - 1] or shared > _TARGET_LOAD:
+                firsts.append(p)
+                shared = load
+        if len(firsts) == len(loads):
+            return self
+        panels = self.panels[firsts]
+        panels["high"] = np.maximum.reduceat(self.panels["high"], firsts)
+        return replace(self, panels=panels)
 
     def _loads(self, demand: Callable[["Mesh"], FloatArray]) -> FloatArray:
-        loads = np.maximum(demand(self), self.widths / _WIDEST[self.panels["zone"]])
+        loads = np.maximum(demand(self), self.widths / _WIDEST)
         loads[0] = max(loads[0], self.widths[0] / _WIDEST_FIRST)
         return loads
 

@@ -16,7 +16,7 @@ _SLOW_CONTRACTION = 0.3
 _MOST_JACOBIANS, _MOST_ITERATIONS, _MOST_ALTERNATIONS = 3, 15, 40
 
 
-def predict(past: History, trial: History, mesh: Mesh, m0: float) -> None:
+def predict(past: History, trial: History, mesh: Mesh, m0: float, *, settled: bool = False) -> None:
     """Fill the last step of ``trial`` with its starting values and a guess at the rest."""
     fields, series, rows = trial.last_fields, trial.series[-1], trial.frozen_rows[-1]
     if mesh.start == 0:
@@ -31,6 +31,8 @@ def predict(past: History, trial: History, mesh: Mesh, m0: float) -> None:
         reach = math.expm1(-_LEVELLING * back)
         elapsed = mesh.shift * np.expm1(-np.log1p(reach * (_PAST.nodes + 1) / 2) / _LEVELLING)
         ahead = _PAST.at(2 * np.expm1(-_LEVELLING * mesh.span * (TIME.nodes + 1) / 2) / reach - 1)
+        if settled:  # There is only noise to extrapolate.
+            ahead[:] = np.eye(len(elapsed))[0]
         fields[:] = ahead @ past.fields_at(mesh.nodes_at(mesh.start + elapsed))
         place = past.locate_times(np.array(mesh.epoch), mesh.start + elapsed)
         earlier = past.series_at(place)
