@@ -27,7 +27,7 @@ from theory.dynamics.adaptive.lanes import (
     store,
     total,
 )
-from theory.dynamics.adaptive.lookup import along, panel_at
+from theory.dynamics.adaptive.lookup import along, combined, panel_at
 from theory.dynamics.adaptive.mesh import Mesh
 from theory.dynamics.adaptive.quadrature import (
     AFTER,
@@ -112,15 +112,6 @@ def kernel_size(rule: Rule) -> int:
 
 
 @inlined
-def _combined(rows: FloatArray, shares: Any) -> Any:
-    """Return the sum of a matrix's rows, each times its share."""
-    result = along(rows, (0, 0)) * lane(shares, 0)
-    for j in range(1, _ALONG):
-        result = result + along(rows, (j, 0)) * lane(shares, j)
-    return result
-
-
-@inlined
 def _factors(
     fields: FloatArray, first: int, after: bool, values: FloatArray, q: int, held: FloatArray
 ) -> tuple[Any, Any]:
@@ -160,7 +151,7 @@ def _add_moments(
         first = DEGREE * at.panel + at.step
         if at.side == WHOLE:
             c, f = panel_at(fields, first, values[q, Z, 0])
-            of_c, of_f = _combined(_BY_FACTOR, c), _combined(_BY_FACTOR, f)
+            of_c, of_f = combined(_BY_FACTOR, c), combined(_BY_FACTOR, f)
         else:
             c_here, f_here = _factors(fields, first, at.side == AFTER, values, q, held)
             kernel = _of_kernel(points(values, (q, KERNEL_X, 0)))
@@ -216,8 +207,8 @@ def add_changes(
         where = at.stage, _ALONG * at.kernel_panel
         if at.side == WHOLE:
             c, f = panel_at(change, first, values[q, Z, 0])
-            terms = _combined(_BY_FACTOR, c) * along(sigma, where)
-            terms = terms + _combined(_BY_FACTOR, f) * along(gamma, where)
+            terms = combined(_BY_FACTOR, c) * along(sigma, where)
+            terms = terms + combined(_BY_FACTOR, f) * along(gamma, where)
             sums[at.stage, C, at.target] += total(terms)
             continue
         c_here, f_here = _factors(change, first, at.side == AFTER, values, q, held)
@@ -278,8 +269,8 @@ def _fill_cells(
         for q in range(cell.first, cell.end):
             where = cell.stage, _ALONG * batches[q].kernel_panel
             if batches[q].side == WHOLE:
-                add_to(rows, (cell.row + C, 0), _combined(_BY_KERNEL, along(sigma, where)))
-                add_to(rows, (cell.row + F, 0), _combined(_BY_KERNEL, along(gamma, where)))
+                add_to(rows, (cell.row + C, 0), combined(_BY_KERNEL, along(sigma, where)))
+                add_to(rows, (cell.row + F, 0), combined(_BY_KERNEL, along(gamma, where)))
                 continue
             weight = points(values, (q, WEIGHT, 0))
             kernel = _of_kernel(points(values, (q, KERNEL_X, 0)))

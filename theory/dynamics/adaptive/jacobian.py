@@ -20,8 +20,8 @@ from theory.dynamics.adaptive.basis import DEGREE, SLICE, STAGES
 from theory.dynamics.adaptive.history import C, F
 from theory.dynamics.adaptive.integrals import OF_C, OF_F_AFTER, OF_F_BEFORE, SHARES
 from theory.dynamics.adaptive.kernels import CURVATURE, GAMMA_BY_C, SIGMA_BY_C, SLOPE, VALUE
-from theory.dynamics.adaptive.lanes import LOOSE, add_to, lane, loader, looping, store, total
-from theory.dynamics.adaptive.lookup import along
+from theory.dynamics.adaptive.lanes import LOOSE, add_to, loader, looping, store, total
+from theory.dynamics.adaptive.lookup import along, combined
 
 _REDUCTION, _MOST_ITERATIONS = 1e-4, 40
 _ALONG, _DERIVATIVE = DEGREE + 1, SLICE.derivative
@@ -114,17 +114,15 @@ def subtract_through_kernels(
                     blocks[i, C, target, C, origins[p - panels]] -= total(c_value)
                     blocks[i, F, target, C, origins[p - panels]] -= total(f_value)
                     continue
-                of_c, before, after = of_c * curvature, before * curvature, after * curvature
-                cc = cf = fc = ff = curvature * 0.0
-                for g in range(_ALONG):
-                    value, slope = along(VALUE, (g, 0)), along(SLOPE, (g, 0))
-                    cc = cc - value * lane(c_value, g) + slope * lane(before, g)
-                    cf, fc = cf - slope * lane(of_c, g), fc - value * lane(f_value, g)
-                    ff = ff - slope * lane(after, g)
-                add_to(blocks, (i, C, target, C, DEGREE * p), cc)
-                add_to(blocks, (i, C, target, F, DEGREE * p), cf)
-                add_to(blocks, (i, F, target, C, DEGREE * p), fc)
-                add_to(blocks, (i, F, target, F, DEGREE * p), ff)
+                node = DEGREE * p
+                by_c, by_f = combined(VALUE, c_value), combined(SLOPE, of_c * curvature)
+                if target < node + DEGREE:  # The panel reaches back before t'.
+                    by_c = by_c - combined(SLOPE, before * curvature)
+                add_to(blocks, (i, C, target, C, node), 0 - by_c)
+                add_to(blocks, (i, C, target, F, node), 0 - by_f)
+                if target > node or target == 0:  # It reaches past t'.
+                    add_to(blocks, (i, F, target, C, node), 0 - combined(VALUE, f_value))
+                    add_to(blocks, (i, F, target, F, node), 0 - combined(SLOPE, after * curvature))
 
 
 @looping

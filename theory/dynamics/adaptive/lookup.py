@@ -46,6 +46,15 @@ def slice_polynomials(x: float) -> Any:
 
 
 @inlined
+def combined(rows: FloatArray, shares: Any) -> Any:
+    """Return the sum of a matrix's rows, each times its share."""
+    result = along(rows, (0, 0)) * lane(shares, 0)
+    for j in range(1, DEGREE + 1):
+        result = result + along(rows, (j, 0)) * lane(shares, j)
+    return result
+
+
+@inlined
 def panel_at(fields: FloatArray, first: int, z: float) -> tuple[Any, Any]:
     """Return C and F as lanes, on the panel whose nodes begin at ``first``."""
     weights = time_polynomials(z)
@@ -131,10 +140,7 @@ def interpolate(
         weights = slice_polynomials(place.x)
         out[0, q], out[1, q] = total(c * weights), total(f * weights)
         if len(out) > 2:
-            slopes = along(derivative, (0, 0)) * lane(weights, 0)
-            for j in range(1, DEGREE + 1):
-                slopes = slopes + along(derivative, (j, 0)) * lane(weights, j)
-            out[2, q] = total((f - lane(f, 0)) * slopes) * place.slope
+            out[2, q] = total((f - lane(f, 0)) * combined(derivative, weights)) * place.slope
 
 
 @inlined
