@@ -1,6 +1,7 @@
 """Timing and reporting, shared by the benchmarks."""
 
 import math
+import statistics
 import time
 from collections.abc import Callable, Mapping
 
@@ -14,6 +15,15 @@ def best_times(rivals: Mapping[str, Callable[[], object]], *, rounds: int = 5) -
             rival()
             best[name] = min(best[name], time.perf_counter() - start)
     return best
+
+
+def median_ratio(long: Callable[[], object], short: Callable[[], object], *, rounds: int) -> float:
+    """Return the median ratio of two times taken back to back.
+
+    A ratio of shortest times would favour the short run, which more often finds a quiet spell.
+    """
+    pairs = (best_times({"long": long, "short": short}, rounds=1) for _ in range(rounds))
+    return statistics.median(pair["long"] / pair["short"] for pair in pairs)
 
 
 def report(

@@ -13,7 +13,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from _timing import best_times, report
+from _timing import best_times, median_ratio, report
 
 from spikescape import Model, Schedule, theory
 
@@ -62,10 +62,10 @@ def fresh_process() -> None:
 
 def growth_of_the_cost(tol: float) -> None:
     runs = {f"{t:.0e}": partial(theory.dmft, GLASS, t_max=t, tol=tol) for t in (1e2, 1e3, 1e6, 1e7)}
-    seconds = best_times(runs, rounds=10)
+    seconds = best_times(runs, rounds=5)
     for time, cost in seconds.items():
         report(f"3-spin to t = {time} at tol = {tol:g}, seconds", cost)
-    ratio = seconds["1e+07"] / seconds["1e+03"]
+    ratio = median_ratio(runs["1e+07"], runs["1e+03"], rounds=31)
     report(f"cost of t = 1e7 over that of t = 1e3, at tol = {tol:g}", ratio, at_most=3.5)
 
 
@@ -85,9 +85,8 @@ def after_a_late_escape() -> None:
     run = partial(theory.dmft, LATE, m0=1e-40)
     escaping = partial(run, t_max=1e5, stop_at_overlap=0.5)
     going_on = partial(run, t_max=1000 * escaping().escape_time(0.5))
-    seconds = best_times({"escaping": escaping, "going on": going_on}, rounds=3)
-    report("escape at T = 0 from m0 = 1e-40, seconds", seconds["escaping"])
-    ratio = seconds["going on"] / seconds["escaping"]
+    report("escape at T = 0 from m0 = 1e-40, seconds", best_times({"": escaping}, rounds=3)[""])
+    ratio = median_ratio(going_on, escaping, rounds=15)
     report("cost of 1000 times the escape time over that of the escape", ratio, at_most=2)
 
 
