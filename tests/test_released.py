@@ -54,8 +54,9 @@ for engine, n in (("dense", 30), ("lazy", 1000), ("kernel", 10**4)):
         ),
         f"amp {engine}": lambda o=shared: ends(sim.amp(MIXED, steps=6, keep_state=True, **o)),
         f"ml amp {engine}": lambda o=shared: ends(sim.amp(MIXED, steps=6, m0=0.3, rule="ml", **o)),
-        # Rounding decides when a lazy frame grows, and so what a later sample on it draws.
-        f"instance {engine}": lambda e=engine, count=1 if engine == "lazy" else 2: ends(
+        # Without a tensor, rounding shapes the frame that a later sample on it finds. On the kernel
+        # engine, the last bit of the signal moves the second sample by 3e-4.
+        f"instance {engine}": lambda e=engine, count=2 if engine == "dense" else 1: ends(
             sim.langevin(sim.draw(MIXED, 40, engine=e, seed=3), t_max=0.3, samples=count, seed=1)
         ),
     }
